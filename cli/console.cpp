@@ -1,0 +1,63 @@
+#include "cli/console.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "report/escape.h"
+#include "trace/error.h"
+
+namespace stepscope::cli {
+namespace {
+
+bool write_stream(std::FILE* stream, std::string_view content) {
+  return std::fwrite(content.data(), 1, content.size(), stream) == content.size() &&
+         std::fflush(stream) == 0;
+}
+
+bool write_file(const std::string& file, std::string_view content) {
+  std::FILE* stream = std::fopen(file.c_str(), "wb");
+  if (stream == nullptr) return false;
+  const bool written = write_stream(stream, content);
+  return std::fclose(stream) == 0 && written;
+}
+
+bool replace_file(const std::string& file, std::string_view content) {
+  std::error_code ignored;
+  const auto status = std::filesystem::symlink_status(file, ignored);
+  // Renaming over a device, a pipe or a link would replace it instead of writing through it.
+  if (exists(status) && !is_regular_file(status)) return write_file(file, content);
+  const std::string draft = fmt::format("{}.{}.tmp", file, getpid());
+  if (write_file(draft, content) && std::rename(draft.c_str(), file.c_str()) == 0) return true;
+  const int cause = errno;
+  std::filesystem::remove(draft, ignored);
+  errno = cause;
+  return false;
+}
+
+}  // namespace
+
+void print_message(std::string_view text) {
+  write_stream(stderr, fmt::format("stepscope: {}\n", escape_terminal(text)));
+}
+
+bool wants_decoration(std::FILE* stream) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return isatty(fileno(stream)) != 0 && (no_colour == nullptr || *no_colour == '\0') &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+void write_result(const std::string& file, std::string_view content) {
+  const bool to_stdout = file.empty() || file == "-";
+  if (to_stdout ? write_stream(stdout, content) : replace_file(file, content)) return;
+  throw UserError(fmt::format("Cannot write {}: {}", to_stdout ? "to standard output" : file,
+                              std::generic_category().message(errno)),
+                  "Name a file in a folder that exists and has room, with -o");
+}
+
+}  // namespace stepscope::cli

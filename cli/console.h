@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+namespace stepscope::cli {
+
+/// Prints "stepscope: ..." to stderr, with anything that could steer a terminal escaped.
+void print_message(std::string_view text);
+
+/// Whether `stream` is a terminal whose user has not declined colour and progress bars.
+bool wants_decoration(std::FILE* stream);
+
+/// Writes a result to stdout if `file` is empty or "-". Otherwise it replaces the file in one
+/// step, so that a failure loses nothing. Throws `UserError`.
+void write_result(const std::string& file, std::string_view content);
+
+}  // namespace stepscope::cli

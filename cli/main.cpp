@@ -1,0 +1,17 @@
+#include <exception>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+
+int main(int argc, char** argv) {
+  using namespace stepscope::cli;
+  try {
+    return run_command_line(
+        {
+        },
+        {argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    print_message(error.what());
+    return kExitBadInput;
+  }
+}

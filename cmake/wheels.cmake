@@ -1,0 +1,12 @@
+# LibTorch and NVIDIA's headers come from the wheels in a Python environment, so that no CUDA
+# toolkit is needed. STEPSCOPE_SITE_PACKAGES is empty where there is no such environment.
+
+set(STEPSCOPE_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH
+    "The Python whose wheels give LibTorch and the CUDA, CUPTI and NVTX headers")
+set(STEPSCOPE_SITE_PACKAGES "")
+if(EXISTS ${STEPSCOPE_PYTHON})
+  execute_process(
+    COMMAND ${STEPSCOPE_PYTHON} -c
+            "import os, sysconfig; print(os.path.realpath(sysconfig.get_path('platlib')))"
+    OUTPUT_VARIABLE STEPSCOPE_SITE_PACKAGES OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()

@@ -1,0 +1,1 @@
+stepscope_test(trace stepscope_trace)

@@ -1,0 +1,6 @@
+find_package(simdjson REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
+
+stepscope_library(trace)
+target_link_libraries(stepscope_trace PUBLIC fmt::fmt Threads::Threads
+                      PRIVATE simdjson::simdjson ${ISAL_LIBRARY})

@@ -1,0 +1,52 @@
+// From the paths that a user names to traces. Opening only looks at each file's start; the events
+// are read source by source, so that a caller can reduce each rank and drop it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace stepscope {
+
+/// Shared between the threads that load and one that watches.
+struct LoadProgress {
+  std::atomic<std::uint64_t> bytes_done{0};  ///< of `Source::bytes`
+  std::atomic<bool> cancel{false};           ///< makes loading throw `Cancelled`
+};
+
+struct Cancelled : std::exception {
+  [[nodiscard]] const char* what() const noexcept override { return "cancelled"; }
+};
+
+struct LoadOptions {
+  unsigned threads = 1;  ///< that this one source may use
+  LoadProgress* progress = nullptr;
+};
+
+/// Files that have to be read together. Most give one rank; none shares a rank with another.
+struct Source {
+  std::string label;
+  std::uint64_t bytes = 0;  ///< on disk
+  /// Gives finished traces, or throws `UserError`. Different sources may load at the same time.
+  std::function<std::vector<Trace>(const LoadOptions&)> load;
+};
+
+struct Input {
+  std::string name;  ///< for titles
+  std::vector<Source> sources;
+  std::optional<NcclTransport> nccl;  ///< from NCCL logs among the paths
+  std::vector<std::string> warnings;
+};
+
+/// Content decides each file's type, and other files in a folder are passed over. Throws
+/// `UserError` if a path is missing, empty or foreign, or if the paths mix different runs.
+Input open_input(const std::vector<std::filesystem::path>& paths);
+
+}  // namespace stepscope

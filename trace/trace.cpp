@@ -1,0 +1,177 @@
+#include "trace/trace.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "trace/names.h"
+
+namespace stepscope {
+namespace {
+
+using RowOrder = std::vector<std::uint32_t>;
+
+template <class... Columns>
+void permute(const RowOrder& order, Columns&... columns) {
+  const auto permute_one = [&order](auto& column) {
+    std::remove_reference_t<decltype(column)> sorted;
+    sorted.reserve(order.size());
+    for (const std::uint32_t row : order) sorted.push_back(std::move(column[row]));
+    column = std::move(sorted);
+  };
+  (permute_one(columns), ...);
+}
+
+/// Sorts threads or streams by `key`, and returns the new id of each old one.
+template <class TrackId, class Track, class Key>
+std::vector<TrackId> sort_tracks(std::vector<Track>& tracks, Key key) {
+  RowOrder order(tracks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](auto a, auto b) { return key(tracks[a]) < key(tracks[b]); });
+  std::vector<TrackId> new_ids(tracks.size());
+  for (std::size_t i = 0; i < order.size(); ++i) new_ids[order[i]] = TrackId(i);
+  permute(order, tracks);
+  return new_ids;
+}
+
+/// Groups rows by track, sets each track's range, and sorts within it.
+template <class Track, class TrackId, class Less>
+RowOrder order_rows(std::vector<Track>& tracks, const std::vector<TrackId>& track_of, Less less) {
+  std::vector<std::uint32_t> counts(tracks.size());
+  for (const TrackId id : track_of) ++counts[id.value];
+  std::uint32_t next = 0;
+  for (std::size_t i = 0; i < tracks.size(); ++i) {
+    tracks[i].rows = {next, next};
+    next += counts[i];
+  }
+  RowOrder order(track_of.size());
+  for (std::uint32_t row = 0; row < order.size(); ++row) {
+    order[tracks[track_of[row].value].rows.last++] = row;
+  }
+  // Sources write long runs that are already in order, which a merge sort makes use of.
+  for (const Track& track : tracks) {
+    const auto first = order.begin() + track.rows.first;
+    const auto last = order.begin() + track.rows.last;
+    if (!std::is_sorted(first, last, less)) std::stable_sort(first, last, less);
+  }
+  return order;
+}
+
+void classify_events(Trace& trace) {
+  constexpr std::size_t kKinds = static_cast<std::size_t>(HostKind::Overhead) + 1;
+  std::vector<std::optional<HostRole>> roles(trace.strings.size() * kKinds);
+  HostEvents& host = trace.host;
+  for (std::size_t row = 0; row < host.size(); ++row) {
+    if (host.role[row] != HostRole::None || !host.name[row].valid()) continue;
+    auto& role = roles[host.name[row].value * kKinds + static_cast<std::size_t>(host.kind[row])];
+    if (!role) role = classify_host_event(trace.strings[host.name[row]], host.kind[row]);
+    host.role[row] = *role;
+  }
+  DeviceEvents& device = trace.device;
+  for (std::size_t row = 0; row < device.size(); ++row) {
+    if (device.kind[row] == DeviceKind::Copy && device.copy[row] == CopyKind::Unknown) {
+      device.copy[row] = classify_copy(trace.strings[device.name[row]]);
+    }
+  }
+}
+
+void sort_host_events(Trace& trace) {
+  HostEvents& host = trace.host;
+  const auto new_ids = sort_tracks<ThreadId>(
+      trace.threads, [](const Thread& thread) { return std::tie(thread.pid, thread.tid); });
+  for (ThreadId& id : host.thread) id = new_ids[id.value];
+  const auto tie_break = [&](std::uint32_t row) {
+    return std::tuple(host.role[row] != HostRole::Step, host.kind[row], host.correlation[row],
+                      trace.strings[host.name[row]]);
+  };
+  const RowOrder order = order_rows(trace.threads, host.thread, [&](auto a, auto b) {
+    if (host.start_ns[a] != host.start_ns[b]) return host.start_ns[a] < host.start_ns[b];
+    if (host.end_ns[a] != host.end_ns[b]) return host.end_ns[a] > host.end_ns[b];
+    return tie_break(a) < tie_break(b);
+  });
+  permute(order, host.start_ns, host.end_ns, host.name, host.thread, host.kind, host.role,
+          host.correlation, host.detail);
+}
+
+void sort_device_events(Trace& trace) {
+  DeviceEvents& device = trace.device;
+  const auto new_ids = sort_tracks<StreamId>(
+      trace.streams, [](const Stream& stream) { return std::tie(stream.device, stream.id); });
+  for (StreamId& id : device.stream) id = new_ids[id.value];
+  for (SyncTarget& target : trace.sync_targets) {
+    for (StreamId* id : {&target.stream, &target.event_stream}) {
+      if (id->valid()) *id = new_ids[id->value];
+    }
+  }
+  const auto tie_break = [&](std::uint32_t row) {
+    return std::tuple(device.correlation[row], device.end_ns[row], trace.strings[device.name[row]]);
+  };
+  const RowOrder order = order_rows(trace.streams, device.stream, [&](auto a, auto b) {
+    if (device.start_ns[a] != device.start_ns[b]) return device.start_ns[a] < device.start_ns[b];
+    return tie_break(a) < tie_break(b);
+  });
+  permute(order, device.start_ns, device.end_ns, device.name, device.stream, device.kind,
+          device.copy, device.correlation, device.bytes, device.collective);
+}
+
+void derive_parents(Trace& trace) {
+  HostEvents& host = trace.host;
+  host.parent.assign(host.size(), HostEventId());
+  std::vector<std::uint32_t> open;
+  for (const Thread& thread : trace.threads) {
+    open.clear();
+    for (std::uint32_t row = thread.rows.first; row < thread.rows.last; ++row) {
+      while (!open.empty() && host.end_ns[open.back()] <= host.start_ns[row]) open.pop_back();
+      // Ranges may cross: a step range ends inside the Python frame that ends it. The search is
+      // bounded so that a damaged trace cannot make it quadratic.
+      constexpr std::size_t kMaxCrossed = 64;
+      for (std::size_t up = 1; up <= std::min(open.size(), kMaxCrossed); ++up) {
+        const std::uint32_t candidate = open[open.size() - up];
+        if (host.end_ns[candidate] >= host.end_ns[row]) {
+          host.parent[row] = HostEventId(candidate);
+          break;
+        }
+      }
+      open.push_back(row);
+    }
+  }
+}
+
+void derive_launches(Trace& trace) {
+  const HostEvents& host = trace.host;
+  std::vector<std::pair<Correlation, std::uint32_t>> calls;
+  for (std::uint32_t row = 0; row < host.size(); ++row) {
+    if (host.kind[row] == HostKind::ApiCall && host.correlation[row] != 0) {
+      calls.emplace_back(host.correlation[row], row);
+    }
+  }
+  std::stable_sort(calls.begin(), calls.end());
+  DeviceEvents& device = trace.device;
+  device.launch.assign(device.size(), HostEventId());
+  for (std::size_t row = 0; row < device.size(); ++row) {
+    // A runtime call and the driver call inside it share an id; the outer one has the lower row.
+    const auto call =
+        std::lower_bound(calls.begin(), calls.end(), std::pair(device.correlation[row], 0U));
+    if (call != calls.end() && call->first == device.correlation[row]) {
+      device.launch[row] = HostEventId(call->second);
+    }
+  }
+}
+
+}  // namespace
+
+void finish(Trace& trace) {
+  classify_events(trace);
+  sort_host_events(trace);
+  sort_device_events(trace);
+  derive_parents(trace);
+  derive_launches(trace);
+  std::ranges::stable_sort(trace.sync_targets, {}, &SyncTarget::call);
+  std::ranges::stable_sort(trace.memory, {}, &MemorySample::time_ns);
+  std::ranges::sort(trace.windows);
+}
+
+}  // namespace stepscope
