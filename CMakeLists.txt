@@ -20,6 +20,9 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# Files that other tools write, such as Qt's moc, which the linter needs without a whole build.
+add_custom_target(generated_sources)
+
 foreach(folder trace collector analyzer advisor report cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

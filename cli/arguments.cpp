@@ -56,7 +56,8 @@ int run_command_line(const std::vector<Command>& commands, std::vector<std::stri
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const std::string help = "stepscope " + (chosen != nullptr ? chosen->name + " " : "") + "--help";
+    const std::string help =
+        "stepscope " + (chosen != nullptr ? chosen->name + " " : "") + "--help";
     throw UserError(error.what(), takes_job && chosen->job->empty()
                                       ? "Put the job's command after '--'; see '" + help + "'"
                                       : "See '" + help + "'");

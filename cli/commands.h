@@ -3,6 +3,4 @@
 
 #include "cli/command.h"
 
-namespace stepscope::cli {
-
-}  // namespace stepscope::cli
+namespace stepscope::cli {}  // namespace stepscope::cli

@@ -21,8 +21,8 @@ std::size_t printable_length(std::string_view text) {
     code = code << 6U | (next & 0x3fU);
   }
   const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool no_character = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe ||
-                            code == 0xffff || code > 0x10ffff;
+  const bool no_character =
+      (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
   const bool steers =
       code < 0xa0 || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return overlong || no_character || steers ? 0 : length;

@@ -29,8 +29,8 @@ enum class HostRole : std::uint8_t {
   None,
   // The training loop.
   Step,
-  Validation,  ///< evaluation between steps; belongs to no step
-  LoaderWait,  ///< the training thread asks a loader for a batch
+  Validation,   ///< evaluation between steps; belongs to no step
+  LoaderWait,   ///< the training thread asks a loader for a batch
   LoaderStart,  ///< a loader's iterator is made: an epoch starts, and workers may be spawned
   LoaderFetch,  ///< one batch is prepared, in a worker or inside a LoaderWait
   PinMemory,
@@ -188,8 +188,8 @@ struct DeviceEvents {
 
 /// Which streams a synchronising API call concerns, where the source says so.
 struct SyncTarget {
-  Correlation call = 0;  ///< a StreamSync, EventSync or StreamWait
-  StreamId stream;       ///< the stream that is synchronised, or that is made to wait
+  Correlation call = 0;          ///< a StreamSync, EventSync or StreamWait
+  StreamId stream;               ///< the stream that is synchronised, or that is made to wait
   StreamId event_stream;         ///< the stream on which the awaited event was recorded
   Correlation event_record = 0;  ///< the EventRecord call that recorded it
 };

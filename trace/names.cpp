@@ -202,10 +202,24 @@ std::string_view to_string(CopyKind kind) {
 std::optional<std::int64_t> dtype_bytes(std::string_view dtype) {
   // Longer spellings come before those that they contain.
   static constexpr auto kSizes = std::to_array<std::pair<std::string_view, std::int64_t>>({
-      {"complexdouble", 16}, {"complex128", 16}, {"complex", 8}, {"float8", 1}, {"float16", 2},
-      {"half", 2},           {"float64", 8},     {"double", 8},  {"float", 4},  {"long", 8},
-      {"int64", 8},          {"short", 2},       {"int16", 2},   {"int8", 1},   {"int", 4},
-      {"char", 1},           {"byte", 1},        {"bool", 1},
+      {"complexdouble", 16},
+      {"complex128", 16},
+      {"complex", 8},
+      {"float8", 1},
+      {"float16", 2},
+      {"half", 2},
+      {"float64", 8},
+      {"double", 8},
+      {"float", 4},
+      {"long", 8},
+      {"int64", 8},
+      {"short", 2},
+      {"int16", 2},
+      {"int8", 1},
+      {"int", 4},
+      {"char", 1},
+      {"byte", 1},
+      {"bool", 1},
   });
   const std::string folded = lower_letters_and_digits(dtype);
   for (const auto& [word, bytes] : kSizes) {

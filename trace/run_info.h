@@ -52,9 +52,9 @@ struct GpuInfo {
   int compute_minor = 0;
   int multiprocessors = 0;
   std::int64_t memory_bytes = 0;
-  std::optional<int> nvlinks;      ///< active links
-  double nvlink_bytes_per_s = 0;   ///< all links, one direction
-  double pcie_bytes_per_s = 0;     ///< one direction
+  std::optional<int> nvlinks;     ///< active links
+  double nvlink_bytes_per_s = 0;  ///< all links, one direction
+  double pcie_bytes_per_s = 0;    ///< one direction
 };
 
 struct NetworkAdapter {

@@ -1,0 +1,52 @@
+# Sourced by ./dev: installs the system packages and the Python environment that are missing.
+
+export CCACHE_BASEDIR=$PWD
+
+say() { echo "dev: $*" >&2; }
+
+fail() {
+  say "$*"
+  exit 2
+}
+
+install_system_packages() {
+  local package missing=() installed as_root=() size
+  if ! command -v apt-get >/dev/null; then
+    say "there is no apt here, so make sure that the equivalents of scripts/apt-packages.txt are installed."
+    return
+  fi
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
+  for package in $(sed 's/#.*//' scripts/apt-packages.txt); do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      fail "packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "these packages are missing, and will be installed${as_root:+ through sudo}: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq >&2
+  size=$(apt-get install -qq --print-uris --no-install-recommends "${missing[@]}" |
+    awk '{bytes += $3} END {printf "%d", bytes / 1e6 + 1}')
+  say "apt will download about $size MB."
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# The environment is large, so checkouts share one in the user's cache.
+install_python_environment() {
+  local shared=${XDG_CACHE_HOME:-$HOME/.cache}/stepscope/venv
+  if [[ ! -x .venv/bin/python ]]; then
+    [[ ! -d .venv || -L .venv ]] || fail ".venv holds no Python. Remove it, and run this again."
+    [[ -x $shared/bin/pip ]] || /usr/bin/python3 -m venv "$shared"
+    ln -sfn "$shared" .venv
+  fi
+  if ! cmp -s requirements.txt .venv/requirements.txt; then
+    say "installing the wheels of requirements.txt into $(realpath .venv)."
+    say "the first time, pip downloads about 2.8 GB (PyTorch and its CUDA libraries), which take 5 GB."
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps \
+      -r requirements.txt >&2
+    cp requirements.txt .venv/requirements.txt
+  fi
+}
