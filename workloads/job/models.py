@@ -40,8 +40,7 @@ class ConvBlock(nn.Module):
         self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        change: Tensor = self.second(functional.silu(self.first(x)))
-        return x + change
+        return torch.add(x, self.second(functional.silu(self.first(x))))
 
 
 def make_cnn(options: Options) -> nn.Module:
@@ -91,9 +90,9 @@ class TransformerBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         by_head = self.project_in(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        x = x + self.project_out(self.attend(*by_head.unbind()).transpose(1, 2).flatten(2))
-        change: Tensor = self.mlp(x)
-        return x + change
+        attended = self.attend(*by_head.unbind()).transpose(1, 2).flatten(2)
+        x = torch.add(x, self.project_out(attended))
+        return torch.add(x, self.mlp(x))
 
 
 class Embedding(nn.Module):
@@ -103,8 +102,7 @@ class Embedding(nn.Module):
         self.positions = nn.Parameter(0.02 * torch.randn(options.sequence, options.width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        embedded: Tensor = self.tokens(tokens)
-        return embedded + self.positions[: tokens.size(1)]
+        return torch.add(self.tokens(tokens), self.positions[: tokens.size(1)])
 
 
 def make_transformer(options: Options) -> nn.Module:

@@ -44,7 +44,7 @@ def _replicate(model: nn.Module, options: Options, world: World) -> nn.Module:
     replica = DistributedDataParallel(
         model,
         device_ids=[world.device] if world.device.type == "cuda" else None,
-        bucket_cap_mb=options.bucket_mb,  # type: ignore[arg-type]
+        bucket_cap_mb=options.bucket_mb,
         gradient_as_bucket_view=True,
         find_unused_parameters=options.has_fault("find-unused-parameters"),
     )

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from workloads.job.options import Options, UsageError
 from workloads.job.world import World
 
-WARM_UP_STEPS = 5
+WARM_UP_STEPS = 3
 
 
 class Progress:
