@@ -1,6 +1,7 @@
 find_package(simdjson REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 stepscope_library(trace)
 target_link_libraries(stepscope_trace PUBLIC fmt::fmt Threads::Threads
-                      PRIVATE simdjson::simdjson ${ISAL_LIBRARY})
+                      PRIVATE simdjson::simdjson ${ISAL_LIBRARY} ${ZSTD_LIBRARY})

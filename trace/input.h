@@ -45,8 +45,12 @@ struct Input {
   std::vector<std::string> warnings;
 };
 
+struct Format;
+
 /// Content decides each file's type, and other files in a folder are passed over. Throws
 /// `UserError` if a path is missing, empty or foreign, or if the paths mix different runs.
-Input open_input(const std::vector<std::filesystem::path>& paths);
+/// `more_formats` (trace/format.h) are those of the layers above, and are asked first.
+Input open_input(const std::vector<std::filesystem::path>& paths,
+                 const std::vector<const Format*>& more_formats = {});
 
 }  // namespace stepscope

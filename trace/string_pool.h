@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
 #include "trace/ids.h"
 
@@ -24,13 +25,24 @@ class StringPool {
   StringId intern(std::string_view text);
   /// The empty string for an id that is not valid.
   [[nodiscard]] std::string_view operator[](StringId id) const {
-    return id.valid() ? std::string_view(strings_[id.value]) : std::string_view();
+    return id.valid() ? strings_[id.value] : std::string_view();
   }
   [[nodiscard]] std::size_t size() const { return strings_.size(); }
 
  private:
-  std::deque<std::string> strings_;
-  std::unordered_map<std::string_view, StringId> ids_;
+  struct Slot {
+    std::uint32_t hash = 0;
+    StringId id;
+  };
+
+  std::string_view store(std::string_view text);
+  void grow();
+
+  std::vector<std::string_view> strings_;
+  std::vector<Slot> slots_;  ///< open addressing; a power of two, at most half full
+  std::vector<std::unique_ptr<char[]>> blocks_;
+  std::size_t block_bytes_ = 0;  ///< of the last block
+  std::size_t block_used_ = 0;
 };
 
 }  // namespace stepscope

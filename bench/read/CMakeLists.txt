@@ -1,0 +1,2 @@
+stepscope_benchmark(read_trace read_trace.cpp)
+target_link_libraries(read_trace PRIVATE stepscope_trace)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "trace/chrome/event.h"
+#include "trace/chrome/raw_strings.h"
+#include "trace/trace.h"
+
+namespace stepscope {
+
+/// Turns events' arguments into a trace's host details and collectives. Events with equal details
+/// share a row, so that recording shapes costs little memory.
+class KinetoDetails {
+ public:
+  KinetoDetails(Trace& trace, RawStrings& strings) : trace_(trace), strings_(strings) {}
+
+  HostDetailId host_detail(const ChromeArguments& arguments);
+  CollectiveId collective(const ChromeArguments& arguments);
+
+  [[nodiscard]] bool saw_stacks_or_shapes() const { return saw_stacks_or_shapes_; }
+
+ private:
+  struct Site {
+    StringId file;
+    int line = 0;
+  };
+
+  StringId list(const ChromeArgument* argument);
+  StringId optional_text(std::string_view raw);
+  Site user_frame(std::string_view raw_stack);
+
+  Trace& trace_;
+  RawStrings& strings_;
+  TextMemo<StringId> lists_;
+  TextMemo<Site> sites_;
+  TextMemo<CollectiveOp> operations_;
+  TextMemo<HostDetailId> shared_;
+  bool saw_stacks_or_shapes_ = false;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,172 @@
+#include "trace/kineto/times.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "trace/names.h"
+
+namespace stepscope {
+namespace {
+
+/// No profile is nearly this long, so an event this far from the others has a broken clock.
+constexpr Nanos kMaxDistanceNs = kSecond * 3600 * 24 * 7;
+
+/// Calls `visit(start_ns, end_ns)` for the file's host and device events.
+template <class Visit>
+void for_each_time(Trace& trace, const FirstRows& first, Visit visit) {
+  for (std::size_t row = first.host; row < trace.host.size(); ++row) {
+    visit(trace.host.start_ns[row], trace.host.end_ns[row]);
+  }
+  for (std::size_t row = first.device; row < trace.device.size(); ++row) {
+    visit(trace.device.start_ns[row], trace.device.end_ns[row]);
+  }
+}
+
+/// The median of a sample of the starts that are not zero.
+Nanos typical_start(const Trace& trace, const FirstRows& first) {
+  constexpr std::size_t kSamples = 256;
+  std::vector<Nanos> sample;
+  const std::size_t rows = trace.host.size() - first.host + trace.device.size() - first.device;
+  const auto take = [&](const std::vector<Nanos>& starts, std::size_t from) {
+    for (std::size_t row = from; row < starts.size(); row += rows / kSamples + 1) {
+      if (starts[row] != 0) sample.push_back(starts[row]);
+    }
+  };
+  take(trace.host.start_ns, first.host);
+  take(trace.device.start_ns, first.device);
+  if (sample.empty()) return 0;
+  const auto middle = sample.begin() + std::ssize(sample) / 2;
+  std::ranges::nth_element(sample, middle);
+  return *middle;
+}
+
+/// Removes the rows, from `first` on, whose end is `kNoTime`.
+template <class... Columns>
+void remove_marked(std::size_t first, std::vector<Nanos>& end_ns, Columns&... columns) {
+  std::size_t kept = std::find(end_ns.begin() + first, end_ns.end(), kNoTime) - end_ns.begin();
+  for (std::size_t row = kept; row < end_ns.size(); ++row) {
+    if (end_ns[row] == kNoTime) continue;
+    end_ns[kept] = end_ns[row];
+    ((columns[kept] = columns[row]), ...);
+    ++kept;
+  }
+  end_ns.resize(kept);
+  (columns.resize(kept), ...);
+}
+
+constexpr Interval kNothingYet = {std::numeric_limits<Nanos>::max(),
+                                  std::numeric_limits<Nanos>::min()};
+
+void widen(Interval& extent, Nanos start_ns, Nanos end_ns) {
+  extent = {std::min(extent.start_ns, start_ns), std::max(extent.end_ns, end_ns)};
+}
+
+}  // namespace
+
+void RangePairs::add(const ChromeEvent& event, HostEventId host, DeviceEventId device) {
+  marks_.push_back({{event.pid, event.tid, event.start_ns}, event.phase == 'B', host, device});
+}
+
+void RangePairs::close(Trace& trace, Repairs& repairs) {
+  const auto set_end = [&trace](const Mark& mark, Nanos end_ns) {
+    if (mark.host.valid()) trace.host.end_ns[mark.host.value] = end_ns;
+    if (mark.device.valid()) trace.device.end_ns[mark.device.value] = end_ns;
+  };
+  std::ranges::stable_sort(marks_, {}, &Mark::place);
+  std::vector<const Mark*> open;
+  std::size_t pairs = 0;
+  for (const Mark& mark : marks_) {
+    const auto [pid, tid, time_ns] = mark.place;
+    if (!open.empty() && std::tuple(pid, tid, kNoTime) > open.back()->place) open.clear();
+    if (mark.begins) {
+      set_end(mark, kNoTime);
+      open.push_back(&mark);
+    } else if (!open.empty()) {
+      set_end(*open.back(), time_ns);
+      open.pop_back();
+      ++pairs;
+    }
+  }
+  repairs.add(Repair::UnpairedRange, marks_.size() - 2 * pairs);
+  marks_.clear();
+}
+
+std::optional<Interval> settle_times(Trace& trace, const FirstRows& first, Nanos base_ns,
+                                     Repairs& repairs) {
+  const Nanos typical_ns = typical_start(trace, first);
+  const auto is_near = [typical_ns](Nanos time_ns) {
+    return time_ns > typical_ns - kMaxDistanceNs && time_ns < typical_ns + kMaxDistanceNs;
+  };
+  // CUPTI gives zero for a time that it lost, but a trace may also simply count from zero.
+  Interval starts = kNothingYet;
+  for_each_time(trace, first, [&](Nanos start_ns, Nanos) {
+    if (start_ns != 0 && is_near(start_ns)) widen(starts, start_ns, start_ns);
+  });
+  const bool zero_is_lost =
+      starts != kNothingYet && starts.start_ns > std::max(kSecond, starts.length_ns());
+  // Some tools that rewrite traces make the times absolute and leave the base in place.
+  constexpr Nanos kYear2001Ns = kSecond * 1'000'000'000;
+  if (typical_ns > kYear2001Ns || base_ns < 0) base_ns = 0;
+
+  Interval extent = kNothingYet;
+  for_each_time(trace, first, [&](Nanos& start_ns, Nanos& end_ns) {
+    if (end_ns == kNoTime) return;
+    if (!is_near(start_ns) || !is_near(end_ns) ||
+        (start_ns == 0 && (zero_is_lost || end_ns == 0))) {
+      repairs.add(Repair::ImpossibleTime);
+      end_ns = kNoTime;
+      return;
+    }
+    widen(extent, start_ns += base_ns, end_ns += base_ns);
+  });
+  HostEvents& host = trace.host;
+  remove_marked(first.host, host.end_ns, host.start_ns, host.name, host.thread, host.kind,
+                host.role, host.correlation, host.detail);
+  DeviceEvents& device = trace.device;
+  remove_marked(first.device, device.end_ns, device.start_ns, device.name, device.stream,
+                device.kind, device.copy, device.correlation, device.bytes, device.collective);
+
+  std::vector<MemorySample>& memory = trace.memory;
+  memory.erase(std::remove_if(memory.begin() + first.memory, memory.end(),
+                              [&](const MemorySample& sample) { return !is_near(sample.time_ns); }),
+               memory.end());
+  for (std::size_t i = first.memory; i < memory.size(); ++i) memory[i].time_ns += base_ns;
+  return extent == kNothingYet ? std::nullopt : std::optional(extent);
+}
+
+void place_overheads(Trace& trace) {
+  HostEvents& host = trace.host;
+  struct Overhead {
+    Interval time;
+    std::size_t row = 0;
+    std::pair<bool, Nanos> misfit{true, std::numeric_limits<Nanos>::max()};
+  };
+  std::vector<Overhead> overheads;
+  for (std::size_t row = 0; row < host.size(); ++row) {
+    if (host.kind[row] == HostKind::Overhead && trace.threads[host.thread[row].value].pid < 0) {
+      overheads.push_back({host.interval(row), row});
+    }
+  }
+  if (overheads.empty()) return;
+  std::ranges::sort(overheads, {}, &Overhead::time);
+  // The bound keeps a damaged trace, in which everything overlaps, from taking quadratic time.
+  constexpr std::ptrdiff_t kMaxInOneCall = 1024;
+  for (std::size_t row = 0; row < host.size(); ++row) {
+    if (host.kind[row] != HostKind::ApiCall) continue;
+    const Interval call = host.interval(row);
+    const auto from =
+        std::ranges::lower_bound(overheads, Interval{call.start_ns, kNoTime}, {}, &Overhead::time);
+    for (auto at = from; at != overheads.end() && at - from < kMaxInOneCall; ++at) {
+      if (at->time.start_ns >= call.end_ns) break;
+      if (at->time.end_ns > call.end_ns) continue;
+      const HostRole role = classify_host_event(trace.strings[host.name[row]], HostKind::ApiCall);
+      const std::pair misfit(role != HostRole::Launch && role != HostRole::GraphLaunch,
+                             call.length_ns());
+      if (misfit >= at->misfit) continue;
+      at->misfit = misfit;
+      host.thread[at->row] = host.thread[row];
+    }
+  }
+}
+
+}  // namespace stepscope

@@ -1,0 +1,29 @@
+#include "trace/mixed_runs.h"
+
+#include <fmt/core.h>
+
+#include "trace/error.h"
+
+namespace stepscope {
+
+void refuse_if_mixed(const RunFiles& runs) {
+  if (runs.size() <= 1) return;
+  constexpr std::size_t kMaxNamed = 6;
+  std::string list;
+  std::size_t named = 0;
+  for (const auto& [run, files] : runs) {
+    if (named > 0) list += "; ";
+    if (named++ == kMaxNamed) {
+      list += fmt::format("and {} more", runs.size() - kMaxNamed);
+      break;
+    }
+    list += files.front().string();
+    if (files.size() > 1) list += fmt::format(" and {} more", files.size() - 1);
+    list += fmt::format(" ({})", run);
+  }
+  throw UserError("These files are from different runs: " + list,
+                  "Name the files of one run only, or give each run a folder of its own. To see "
+                  "how two runs differ, use `stepscope compare`");
+}
+
+}  // namespace stepscope
