@@ -19,6 +19,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+# On LibTorch's headers this one check takes 155 s, and all the rest together 45 s.
+CHECKS_BY_TARGET = {"stepscope-workload": "-performance-unnecessary-value-param"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def check(index: int, unit: Unit, files: list[Path]) -> bool:
         "clang-tidy",
         "--quiet",
         f"--config-file={ROOT / '.clang-tidy'}",
+        f"--checks={CHECKS_BY_TARGET.get(unit.target, '')}",
         f"--header-filter=^{re.escape(str(ROOT))}/({ours})/",
         str(source),
         "--",
