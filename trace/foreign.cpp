@@ -28,6 +28,8 @@ constexpr auto kLookalikes = std::to_array<Lookalike>({
      "Decompress it with `bunzip2`; gzip and zstd are read as they are"},
     {"\x04\x22\x4D\x18", 0, "compressed with lz4",
      "Decompress it with `unlz4`; gzip and zstd are read as they are"},
+    {"# nThread ", kAnywhere, "output of nccl-tests without NCCL's own messages",
+     "Run it again with NCCL_DEBUG=INFO"},
     {"\"ctrl_deps\"", kAnywhere, "a PyTorch execution trace, which holds no times",
      "Give the file that the profiler's `export_chrome_trace` writes"},
 });

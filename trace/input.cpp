@@ -12,6 +12,8 @@
 #include "trace/format.h"
 #include "trace/kineto/kineto.h"
 #include "trace/mixed_runs.h"
+#include "trace/nccl_log/nccl_log.h"
+#include "trace/nsys/nsys.h"
 #include "trace/parallel.h"
 
 namespace stepscope {
@@ -23,6 +25,8 @@ using Formats = std::vector<const Format*>;
 /// A file goes to the first format that recognises it.
 constexpr auto kFormats = std::to_array<const Format*>({
     &kKinetoFormat,
+    &kNsysFormat,
+    &kNcclLogFormat,
 });
 
 struct Candidate {

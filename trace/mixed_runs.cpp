@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "trace/error.h"
+#include "trace/json/number.h"
+#include "trace/limits.h"
 
 namespace stepscope {
 
@@ -24,6 +26,16 @@ void refuse_if_mixed(const RunFiles& runs) {
   throw UserError("These files are from different runs: " + list,
                   "Name the files of one run only, or give each run a folder of its own. To see "
                   "how two runs differ, use `stepscope compare`");
+}
+
+std::optional<int> rank_in_name(const std::filesystem::path& path) {
+  const std::string name = path.filename().string();
+  std::size_t at = name.rfind("rank");
+  if (at == std::string::npos) return std::nullopt;
+  at = std::min(name.find_first_not_of("-_=", at + 4), name.size());
+  const auto number = parse_integer(name.substr(at, name.find_first_not_of("0123456789", at) - at));
+  return number && *number < kMaxWorldSize ? std::optional(static_cast<int>(*number))
+                                           : std::nullopt;
 }
 
 }  // namespace stepscope

@@ -6,9 +6,9 @@
 #include <array>
 #include <filesystem>
 
+#include "trace/collective_ranges.h"
 #include "trace/error.h"
 #include "trace/json/strings.h"
-#include "trace/kineto/collectives.h"
 #include "trace/limits.h"
 
 namespace stepscope {

@@ -8,7 +8,6 @@
 #include "trace/bytes/text_file.h"
 #include "trace/chrome/reader.h"
 #include "trace/kineto/metadata.h"
-#include "trace/limits.h"
 #include "trace/mixed_runs.h"
 #include "trace/parallel.h"
 
@@ -78,17 +77,6 @@ void require_one_job(const Surveys& surveys) {
     const auto version = survey.metadata.info.versions.find("nccl");
     return version == survey.metadata.info.versions.end() ? "" : "NCCL " + version->second;
   });
-}
-
-/// The 3 of "rank3.json" or "trace_rank-3.json".
-std::optional<int> rank_in_name(const std::filesystem::path& path) {
-  const std::string name = path.filename().string();
-  std::size_t at = name.rfind("rank");
-  if (at == std::string::npos) return std::nullopt;
-  at = std::min(name.find_first_not_of("-_=", at + 4), name.size());
-  const auto number = parse_integer(name.substr(at, name.find_first_not_of("0123456789", at) - at));
-  return number && *number < kMaxWorldSize ? std::optional(static_cast<int>(*number))
-                                           : std::nullopt;
 }
 
 using Ranks = std::map<int, Surveys>;

@@ -1,4 +1,4 @@
-#include "trace/kineto/collectives.h"
+#include "trace/collective_ranges.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,0 +1,86 @@
+#include "trace/nccl_log/nccl_log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "trace/bytes/text_file.h"
+#include "trace/error.h"
+#include "trace/mixed_runs.h"
+#include "trace/nccl_log/parser.h"
+
+namespace stepscope {
+namespace {
+
+/// Reads whole lines into `parser` while `goes_on`, which is given the bytes read so far.
+void read_log(const InputFile& file, NcclLogParser& parser,
+              const std::function<bool(std::uint64_t)>& goes_on) {
+  constexpr std::size_t kBlockBytes = std::size_t{64} << 10;
+  TextFile text(file.path);
+  std::string lines;
+  for (std::uint64_t done = 0; goes_on(done); done += kBlockBytes) {
+    const std::string block = text.read_text(kBlockBytes);
+    const bool last = block.size() < kBlockBytes;
+    const std::size_t newline = block.find_last_of("\r\n");
+    const std::size_t cut = last || newline == std::string::npos ? block.size() : newline;
+    parser.add_lines(lines.append(block, 0, cut));
+    if (last) break;
+    lines.assign(block, cut);
+  }
+}
+
+bool recognises_nccl_log(const InputFile& file) {
+  if (file.head.find('\0') != std::string::npos) return false;
+  // In a folder, data files must not cost much, and a saved report that quotes a line is no log.
+  constexpr std::uint64_t kSearchedBytes = std::uint64_t{8} << 20;
+  constexpr std::uint64_t kMoreThanQuoted = 20;
+  NcclLogParser parser;
+  const auto is_log = [&] {
+    return parser.saw_start() || parser.messages() >= (file.named ? 1 : kMoreThanQuoted);
+  };
+  read_log(file, parser,
+           [&](std::uint64_t done) { return !is_log() && (file.named || done < kSearchedBytes); });
+  return is_log();
+}
+
+/// Logs are of different runs if their versions differ, or if two processes connected one GPU.
+std::optional<NcclTransport> read_one_run(const std::vector<InputFile>& files) {
+  NcclLogParser parser;
+  RunFiles versions;
+  std::map<std::string, RunFiles> owners;
+  for (const InputFile& file : files) {
+    read_log(file, parser, [](std::uint64_t) { return true; });
+    const NcclLogParser::Fingerprint seen = parser.take_fingerprint();
+    if (!seen.version.empty()) versions["NCCL " + seen.version].push_back(file.path);
+    for (const auto& [device, pid] : seen.owners) {
+      owners[device][fmt::format("process {} on {}", pid, device)].push_back(file.path);
+    }
+  }
+  refuse_if_mixed(versions);
+  for (const auto& [device, processes] : owners) refuse_if_mixed(processes);
+  return parser.transport();
+}
+
+void open_nccl_logs(const std::vector<InputFile>& files, Input& input) {
+  try {
+    input.nccl = read_one_run(files);
+  } catch (const UserError& error) {
+    // Old logs that happen to lie beside traces must not keep those from being read.
+    if (input.sources.empty() || std::ranges::all_of(files, &InputFile::named)) throw;
+    input.warnings.push_back(fmt::format("The NCCL logs are passed over. {}", error.what()));
+  }
+}
+
+}  // namespace
+
+const Format kNcclLogFormat{"an NCCL_DEBUG=INFO log", recognises_nccl_log, open_nccl_logs,
+                            Format::Company::Beside};
+
+std::optional<NcclTransport> parse_nccl_log(std::string_view text) {
+  NcclLogParser parser;
+  parser.add_lines(text);
+  return parser.transport();
+}
+
+}  // namespace stepscope

@@ -1,0 +1,10 @@
+// SQLite exports of Nsight Systems. Each process with device work is a rank.
+#pragma once
+
+#include "trace/format.h"
+
+namespace stepscope {
+
+extern const Format kNsysFormat;
+
+}  // namespace stepscope
