@@ -66,7 +66,7 @@ FAULTS = (
     Fault(
         "dataloader-workers",
         "slow batches are prepared in the training process",
-        setting="--load-ms 40",
+        setting="--load-ms 60",
         mistake="--workers 0",
         remedy="--workers 3",
     ),
@@ -84,7 +84,7 @@ FAULTS = (
     Fault(
         "small-files",
         "each sample is a file on storage that is slow to open",
-        setting="--open-ms 4",
+        setting="--open-ms 5",
         mistake="--storage files",
         remedy="--storage shard",
     ),
@@ -92,22 +92,22 @@ FAULTS = (
     Fault(
         "blocking-checkpoint",
         "training waits while a checkpoint is written",
-        setting="--checkpoint-every 5 --write-ms 90",
+        setting="--checkpoint-every 5 --write-ms 120",
     ),
     Fault(
         "recompilation",
         "each new sequence length is compiled again",
-        setting=f"{_TRANSFORMER} --compile",
+        setting=f"{_TRANSFORMER} --layers 3 --compile",
     ),
     Fault(
         "small-collectives",
         "one all-reduce for each parameter",
-        setting=f"{_TRANSFORMER} --width 32 --layers 10 --batch-size 4",
+        setting=f"{_TRANSFORMER} --width 32 --layers 6 --batch-size 16",
     ),
     Fault(
         "no-sync",
         "an all-reduce after each micro-batch",
-        setting=f"{_TRANSFORMER} --width 256 --sequence 8 --batch-size 2 --accumulate 8",
+        setting=f"{_TRANSFORMER} --width 256 --layers 1 --sequence 4 --batch-size 1 --accumulate 8",
         mistake="--sync-micro-batches",
     ),
     Fault(
@@ -115,7 +115,7 @@ FAULTS = (
         "DDP searches for unused parameters, and there are none",
         setting=f"{_TRANSFORMER} --width 16 --layers 16 --sequence 8 --batch-size 2",
     ),
-    Fault("straggler", "the last rank is late in every forward pass", mistake="--late-ms 20"),
+    Fault("straggler", "the last rank is late in every forward pass", mistake="--late-ms 30"),
     Fault("debug-mode", "anomaly detection is left on", setting=_TRANSFORMER),
     Fault("distributed-sampler", "all ranks read the same samples", slows=False),
     Fault("launcher", "the deprecated launcher", slows=False, launcher="torch.distributed.launch"),

@@ -46,12 +46,12 @@ def test_two_ranks_learn_what_one_process_does(job, model, one_process, tmp_path
     [
         (
             "cnn",
-            "--width 32 --layers 2 --open-ms 0 --write-ms 0 --storage files",
+            "--width 32 --layers 4 --open-ms 0 --write-ms 0 --storage files",
             "small-collectives small-files blocking-checkpoint channels-last debug-mode",
         ),
         (
             "transformer",
-            "--width 64 --layers 2 --sequence 32 --storage shard --checkpoint-every 8",
+            "--width 64 --layers 4 --sequence 32 --storage shard --checkpoint-every 8",
             "no-sync find-unused-parameters flash-attention fused-optimizer operator-fusion "
             "allocator-churn",
         ),

@@ -13,8 +13,8 @@ Number = TypeVar("Number", int, float)
 
 # Sizes that give steps of some tens of milliseconds: on one core, and on a data-centre GPU.
 SIZES = {
-    ("cpu", "cnn"): {"batch_size": 32, "width": 32, "layers": 2, "workers": 2},
-    ("cpu", "transformer"): {"batch_size": 32, "width": 64, "layers": 2, "workers": 2},
+    ("cpu", "cnn"): {"batch_size": 32, "width": 32, "layers": 4, "workers": 2},
+    ("cpu", "transformer"): {"batch_size": 32, "width": 64, "layers": 4, "workers": 2},
     ("cuda", "cnn"): {"batch_size": 128, "width": 128, "layers": 6, "workers": 4},
     ("cuda", "transformer"): {"batch_size": 16, "width": 1024, "layers": 8, "workers": 2},
 }

@@ -23,7 +23,7 @@ CLI::Validator at_least(Number low) {
 
 Sizes default_sizes(const Options& options) {
   if (options.cuda) return options.transformer ? Sizes{16, 1024, 8, 1024} : Sizes{128, 128, 6, 128};
-  return {32, options.transformer ? 64 : 32, 2, 32};
+  return {32, options.transformer ? 64 : 32, 4, 32};
 }
 
 void add_training_flags(CLI::App& app, Options& options) {
