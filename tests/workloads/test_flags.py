@@ -78,3 +78,10 @@ def test_the_table_needs_only_the_standard_library():
     root = TRAIN_SCRIPT.parents[1]
     count = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=root, text=True)
     assert int(count) == len(FAULTS)
+
+
+def test_the_manual_gives_each_fault_with_its_fix():
+    manual = (TRAIN_SCRIPT.parents[1] / "docs" / "workloads.md").read_text().splitlines()
+    for fault in FAULTS:
+        [row] = [line for line in manual if line.startswith(f"| `{fault.rule}` |")]
+        assert row.split("|")[3].strip(" `") == (" ".join(fault.fix_flags) or "none")
