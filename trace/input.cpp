@@ -8,6 +8,7 @@
 
 #include "trace/bytes/text_file.h"
 #include "trace/error.h"
+#include "trace/export/export.h"
 #include "trace/foreign.h"
 #include "trace/format.h"
 #include "trace/kineto/kineto.h"
@@ -24,6 +25,7 @@ using Formats = std::vector<const Format*>;
 
 /// A file goes to the first format that recognises it.
 constexpr auto kFormats = std::to_array<const Format*>({
+    &kExportFormat,
     &kKinetoFormat,
     &kNsysFormat,
     &kNcclLogFormat,

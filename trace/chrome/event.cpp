@@ -49,10 +49,7 @@ constexpr auto kArgumentKeys = std::to_array<KeyName>({
     {"Device Id", ChromeKey::MemoryDevice},
     {"Total Allocated", ChromeKey::Allocated},
     {"Total Reserved", ChromeKey::Reserved},
-    {"role", ChromeKey::Role},
-    {"copy", ChromeKey::Copy},
     {"detail", ChromeKey::Detail},
-    {"collective", ChromeKey::Collective},
 });
 
 ChromeKey find_key(std::span<const KeyName> table, std::string_view name) {

@@ -53,10 +53,7 @@ enum class ChromeKey : std::uint8_t {
   Allocated,
   Reserved,
   // Written only by the exporter.
-  Role,
-  Copy,
   Detail,
-  Collective,
 };
 
 ChromeKey event_key(std::string_view name);
