@@ -3,4 +3,9 @@
 
 #include "cli/command.h"
 
-namespace stepscope::cli {}  // namespace stepscope::cli
+namespace stepscope::cli {
+
+Command record_command();
+Command trigger_command();
+
+}  // namespace stepscope::cli

@@ -6,7 +6,7 @@
 int main(int argc, char** argv) {
   using namespace stepscope::cli;
   try {
-    return run_command_line({}, {argv + 1, argv + argc});
+    return run_command_line({record_command(), trigger_command()}, {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     print_message(error.what());
     return kExitBadInput;

@@ -16,6 +16,7 @@
 #include "trace/nccl_log/nccl_log.h"
 #include "trace/nsys/nsys.h"
 #include "trace/parallel.h"
+#include "trace/recording/import.h"
 
 namespace stepscope {
 namespace {
@@ -26,6 +27,7 @@ using Formats = std::vector<const Format*>;
 /// A file goes to the first format that recognises it.
 constexpr auto kFormats = std::to_array<const Format*>({
     &kExportFormat,
+    &kRecordingFormat,
     &kKinetoFormat,
     &kNsysFormat,
     &kNcclLogFormat,

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/recorded_job.h"
+#include "cli/run_folder.h"
+#include "report/escape.h"
+#include "trace/error.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct RecordArguments {
+  RecordOptions options;
+  std::string folder;
+  std::vector<std::string> command;
+};
+
+void require_range(const char* flag, std::int64_t value, std::int64_t least, std::int64_t most) {
+  if (value < least || value > most) {
+    throw UserError(fmt::format("{} is {}", flag, value),
+                    fmt::format("Give a number from {} to {}", least, most));
+  }
+}
+
+std::string why_nothing_was_recorded(const RecordOptions& options, const RecordedJob& job) {
+  if (job.steps == 0 && job.ending.code != 0) {
+    return fmt::format(
+        "No training step was seen: the job failed first, with exit code {}. "
+        "Mend the job, and record it again.",
+        job.ending.code);
+  }
+  if (job.steps == 0) {
+    return "No training step was seen. A Python job must call backward() or optimizer.step(), and "
+           "run without python -I, -E or -S and with PYTHONPATH kept; any other program must mark "
+           "each step with an NVTX range named \"step\". 'stepscope doctor' checks the set-up.";
+  }
+  if (options.wait) {
+    return fmt::format(
+        "The job ended after {} steps with no window, so only its log was kept. "
+        "Run 'stepscope trigger' while it trains, or leave out --wait.",
+        job.steps);
+  }
+  if (job.steps > options.skip) {
+    return "The window's steps could not be written. Check the space on the folder's disk.";
+  }
+  return fmt::format(
+      "The job ended after {} steps, and the first {} are skipped. Run it for "
+      "longer, or lower --skip.",
+      job.steps, options.skip);
+}
+
+int run_record(RecordArguments& arguments) {
+  RecordOptions& options = arguments.options;
+  require_range("--skip", options.skip, 0, 1'000'000'000);
+  require_range("--steps", options.steps, 1, 1'000'000);
+  require_range("--max-size", options.max_mebibytes, 1, 1'000'000);
+  options.folder = arguments.folder.empty() ? default_run_folder().string() : arguments.folder;
+  const std::string folder = quote_shell_word(options.folder.string());
+  const auto announce = [&] {
+    print_message(options.wait
+                      ? fmt::format("Keeping the log of steps. For a window, run: stepscope "
+                                    "trigger {}",
+                                    folder)
+                      : fmt::format("Recording {} steps after the first {}, into {}", options.steps,
+                                    options.skip, folder));
+  };
+  const RecordedJob job = record_job(options, {arguments.command}, {announce});
+  if (job.window_steps == 0) print_message(why_nothing_was_recorded(options, job));
+  return end_like(job.ending);
+}
+
+}  // namespace
+
+Command record_command() {
+  auto arguments = std::make_shared<RecordArguments>();
+  RecordOptions& options = arguments->options;
+  return {.name = "record",
+          .summary = "Run a training job unchanged, record some of its steps, and give advice",
+          .examples =
+              "  stepscope record -- torchrun --nproc-per-node 8 train.py\n"
+              "  stepscope record -o run --skip 50 --steps 10 --stop -- python train.py\n"
+              "  stepscope record -o run --wait -- python train.py",
+          .options = {{"-o,--output", "The folder for the recording (default: stepscope-DATE-TIME)",
+                       &arguments->folder, "DIR"},
+                      {"--skip", "Steps to let pass first", &options.skip, "N"},
+                      {"--steps", "Steps to record", &options.steps, "N"},
+                      {"--stop", "End the job once they are recorded", &options.stop},
+                      {"--wait", "Keep only a log of steps until 'stepscope trigger DIR'",
+                       &options.wait},
+                      {"--ops", "Record every PyTorch operator too", &options.operators},
+                      {"--backend",
+                       "What records the GPU; torch-profiler serves ROCm too",
+                       &options.backend,
+                       "NAME",
+                       {recording::kCuptiBackend, recording::kTorchProfilerBackend}},
+                      {"--max-size", "The most that each process may write of events, in MiB",
+                       &options.max_mebibytes, "MIB"}},
+          .job = &arguments->command,
+          .run = [arguments] { return run_record(*arguments); }};
+}
+
+}  // namespace stepscope::cli

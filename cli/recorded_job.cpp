@@ -1,0 +1,114 @@
+#include "cli/recorded_job.h"
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <set>
+
+#include "cli/run_folder.h"
+
+namespace stepscope::cli {
+namespace {
+
+using SteadyClock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+/// How long ranks whose files are not seen, as on a node with a disk of its own, are waited for.
+constexpr std::chrono::seconds kPatienceForRanks{15};
+
+/// What the headers in the folder say, as one launch sees it.
+struct Progress {
+  std::int64_t steps = 0;
+  std::int64_t window_steps = 0;
+  std::int64_t finished_window_steps = 0;  ///< of ranks that are not recording now
+  bool own_ranks_idle = true;
+  bool all_ranks_idle = true;  ///< and all are seen, with as many windows as this launch's
+  bool leads = true;
+};
+
+Progress read_progress(const std::filesystem::path& folder, std::uint64_t launch) {
+  const std::vector<recording::FileHeader> processes = training_processes(folder);
+  Progress progress;
+  const recording::FileHeader* lowest = nullptr;
+  std::uint32_t windows = 0;
+  std::int32_t attempt = 0;
+  for (const auto& process : processes) {
+    if (lowest == nullptr || process.status.rank < lowest->status.rank) lowest = &process;
+    if (process.launch != launch) continue;
+    progress.steps = std::max(progress.steps, process.status.steps);
+    progress.window_steps = std::max(progress.window_steps, process.status.window_steps);
+    attempt = std::max(attempt, process.attempt);
+  }
+  if (lowest == nullptr) return progress;
+  progress.leads = lowest->launch == launch;
+  for (const auto& process : processes) {
+    if (process.launch != launch || process.attempt != attempt) continue;
+    windows = std::max(windows, process.status.windows_done);
+    if (process.status.windows_done > 0 && process.status.recording == 0) {
+      progress.finished_window_steps =
+          std::max(progress.finished_window_steps, process.status.window_steps);
+    }
+  }
+  std::set<std::int32_t> done_ranks;
+  for (const auto& process : processes) {
+    if (process.attempt != attempt) continue;
+    if (process.status.windows_done >= windows || process.status.exited != 0) {
+      done_ranks.insert(process.status.rank);
+    } else {
+      progress.all_ranks_idle = false;
+      progress.own_ranks_idle = progress.own_ranks_idle && process.launch != launch;
+    }
+  }
+  progress.all_ranks_idle &= std::ssize(done_ranks) >= lowest->status.world_size;
+  return progress;
+}
+
+}  // namespace
+
+RecordedJob record_job(const RecordOptions& options, JobLaunch launch,
+                       const RecordingCallbacks& callbacks) {
+  std::random_device random;
+  const std::uint64_t id = (std::uint64_t{random()} << 30) ^ random();
+  launch.environment.merge(collector_environment(options, id));
+  const FolderClaim claim(options.folder, launch.command);
+  Job job(launch);
+  if (callbacks.started) callbacks.started();
+
+  RecordedJob result;
+  Progress reported;
+  const auto report_once = [&](const Progress& progress) {
+    if (callbacks.report && progress.leads) job.run_beside(callbacks.report);
+    reported = progress;
+  };
+  std::optional<SteadyClock::time_point> window_seen;
+  milliseconds pause{100};
+  while (!job.wait_for(pause)) {
+    const auto looked = SteadyClock::now();
+    const Progress progress = read_progress(options.folder, id);
+    // Looking takes longer on a network file system with many ranks, and must stay negligible.
+    const auto cost = std::chrono::duration_cast<milliseconds>(200 * (SteadyClock::now() - looked));
+    const milliseconds least{reported.window_steps > 0 || options.wait ? 500 : 100};
+    pause = std::clamp(cost, least, milliseconds(5000));
+    if (progress.finished_window_steps <= reported.window_steps) continue;
+    if (!window_seen) window_seen = looked;
+    const auto patience = progress.own_ranks_idle ? kPatienceForRanks : 8 * kPatienceForRanks;
+    if (!progress.all_ranks_idle && looked - *window_seen < patience) continue;
+    window_seen.reset();
+    if (!options.stop) {
+      report_once(progress);
+      continue;
+    }
+    const std::ofstream notice(options.folder / recording::kStopFile);
+    job.stop();
+    result.stopped = true;
+  }
+  const Progress last = read_progress(options.folder, id);
+  if (last.window_steps > reported.window_steps) report_once(last);
+  result.ending = result.stopped ? JobEnding() : job.wait();
+  result.interrupted = job.interrupted();
+  result.steps = last.steps;
+  result.window_steps = last.window_steps;
+  return result;
+}
+
+}  // namespace stepscope::cli

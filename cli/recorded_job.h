@@ -1,0 +1,32 @@
+// Runs a job under the collector, and follows its windows by the headers of its files.
+#pragma once
+
+#include <functional>
+
+#include "cli/injection.h"
+#include "cli/job.h"
+
+namespace stepscope::cli {
+
+struct RecordedJob {
+  JobEnding ending;
+  bool stopped = false;           ///< by `RecordOptions::stop`; the code is then 0
+  bool interrupted = false;       ///< this process was asked to end
+  std::int64_t steps = 0;         ///< the most that any of this launch's ranks finished
+  std::int64_t window_steps = 0;  ///< likewise, within windows
+};
+
+/// Either may be empty.
+struct RecordingCallbacks {
+  std::function<void()> started;
+  /// Runs in a child process after each window, and at the end if there is anything new. Where
+  /// several launches share the folder, only the one with the lowest rank reports.
+  std::function<void()> report;
+};
+
+/// Variables in `launch` take precedence over the collector's. Throws `UserError` if the folder or
+/// the command will not do.
+RecordedJob record_job(const RecordOptions& options, JobLaunch launch,
+                       const RecordingCallbacks& callbacks);
+
+}  // namespace stepscope::cli

@@ -1,0 +1,54 @@
+"""Puts every hook in place, once torch has been imported."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from . import (
+    distributed,
+    fetching,
+    loaders,
+    native,
+    optimizers,
+    parallel_settings,
+    passes,
+    stalls,
+    tensor_reads,
+    torch_settings,
+    training,
+)
+from .patching import harmless, hide_from_dynamo, patch_when_imported
+
+
+def _quieten_torchrun(api: Any) -> None:
+    """When `record --stop` ends the job, torchrun's traceback would read as a failure."""
+    shown = sys.excepthook
+
+    def show(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        stop_file = os.path.join(os.environ["STEPSCOPE_FOLDER"], "stop")
+        if not (isinstance(error, api.SignalException) and os.path.exists(stop_file)):
+            shown(kind, error, traceback)
+
+    sys.excepthook = show
+
+
+@harmless
+def attach() -> None:
+    native.observe_torch()
+    for part in (
+        training,
+        passes,
+        optimizers,
+        loaders,
+        fetching,
+        distributed,
+        parallel_settings,
+        torch_settings,
+        stalls,
+        tensor_reads,
+    ):
+        part.install()
+    patch_when_imported("torch._dynamo.eval_frame", hide_from_dynamo)
+    patch_when_imported("torch.distributed.elastic.multiprocessing.api", _quieten_torchrun)

@@ -1,0 +1,21 @@
+// Each thread's open ranges, as NVTX and the C header push and pop them. A range named "step" is a
+// step, and the ranges named "data" inside it are its loader wait.
+#pragma once
+
+#include "collector/name_table.h"
+
+namespace stepscope::collector {
+
+/// Ranges nest within their domain. Null is the default one.
+using Domain = const void*;
+
+void push_range(Domain domain, const Name* name);
+/// `collective` lacks only its name and times.
+void push_collective(Domain domain, const Name* name, const CollectiveRecord& collective);
+/// Does nothing if no range of the domain is open.
+void pop_range(Domain domain);
+
+/// For a range that ends on any thread, and for a mark, which has no length.
+void write_range(const Name* name, Interval time);
+
+}  // namespace stepscope::collector

@@ -1,0 +1,25 @@
+// Ranges from PyTorch's RecordFunction callbacks: record_function, gloo's collectives (those that
+// DDP's reducer starts too), and with --ops every operator.
+//
+// That interface is private. The library links no PyTorch, so it looks up three functions and
+// mirrors one struct, and only in releases known to match.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace stepscope::collector {
+
+/// Does nothing until PyTorch is loaded, and nothing after it has succeeded. With
+/// `python_has_hooks`, ranges that the hooks record with more detail are left out.
+void observe_torch(bool python_has_hooks);
+void observe_torch_operators(bool on);
+
+/// Says which process group one of gloo's threads works for.
+void assign_gloo_thread(std::int32_t tid, std::string_view group, std::string_view ranks,
+                        std::int64_t size);
+
+/// How many of gloo's collectives have started in this process.
+std::int64_t host_collective_count();
+
+}  // namespace stepscope::collector

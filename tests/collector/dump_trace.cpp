@@ -1,0 +1,217 @@
+// Prints the traces that some paths hold as JSON, so that tests in Python can look at every event.
+#include <array>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "trace/input.h"
+#include "trace/names.h"
+
+namespace stepscope {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::array kRoleNames = {"None",
+                                   "Step",
+                                   "Validation",
+                                   "LoaderWait",
+                                   "LoaderStart",
+                                   "LoaderFetch",
+                                   "PinMemory",
+                                   "Forward",
+                                   "Backward",
+                                   "Optimizer",
+                                   "ZeroGrad",
+                                   "Collective",
+                                   "CollectiveLaunch",
+                                   "CollectiveWait",
+                                   "TensorRead",
+                                   "GarbageCollection",
+                                   "Checkpoint",
+                                   "Compilation",
+                                   "EmptyCache",
+                                   "Launch",
+                                   "GraphLaunch",
+                                   "Copy",
+                                   "BlockingCopy",
+                                   "Memset",
+                                   "DeviceSync",
+                                   "StreamSync",
+                                   "EventSync",
+                                   "EventRecord",
+                                   "StreamWait",
+                                   "Allocate",
+                                   "Free",
+                                   "LaunchQueueFull",
+                                   "ProfilerOverhead"};
+static_assert(kRoleNames.size() == static_cast<std::size_t>(HostRole::ProfilerOverhead) + 1);
+
+template <class T>
+json or_null(const std::optional<T>& value) {
+  return value ? json(*value) : json();
+}
+
+json collective_json(const Trace& trace, CollectiveId id) {
+  if (!id.valid()) return {};
+  const CollectiveInfo& info = trace.collectives[id.value];
+  return {{"op", to_string(info.op)},
+          {"communicator", trace.strings[info.communicator]},
+          {"sequence", or_null(info.sequence)},
+          {"bytes", or_null(info.bytes)},
+          {"dtype", trace.strings[info.dtype]},
+          {"group_size", info.group_size},
+          {"group_ranks", trace.strings[info.group_ranks]},
+          {"peer", info.peer}};
+}
+
+json host_json(const Trace& trace, std::size_t row) {
+  const HostEvents& host = trace.host;
+  const Thread& thread = trace.threads[host.thread[row].value];
+  const HostDetail* found = trace.detail_of(row);
+  const HostDetail detail = found != nullptr ? *found : HostDetail();
+  return {{"name", trace.strings[host.name[row]]},
+          {"role", kRoleNames.at(static_cast<std::size_t>(host.role[row]))},
+          {"start", host.start_ns[row]},
+          {"end", host.end_ns[row]},
+          {"tid", thread.tid},
+          {"in_worker", thread.role == ThreadRole::LoaderWorker},
+          {"is_api_call", host.kind[row] == HostKind::ApiCall},
+          {"correlation", host.correlation[row]},
+          {"file", trace.strings[detail.file]},
+          {"line", detail.line},
+          {"object", detail.object},
+          {"samples", or_null(detail.samples)},
+          {"cpu_ns", or_null(detail.cpu_ns)},
+          {"run_queue_ns", or_null(detail.run_queue_ns)},
+          {"read_bytes", or_null(detail.read_bytes)},
+          {"read_calls", or_null(detail.read_calls)},
+          {"collective", collective_json(trace, detail.collective)}};
+}
+
+json device_json(const Trace& trace, std::size_t row) {
+  const DeviceEvents& device = trace.device;
+  const Stream& stream = trace.streams[device.stream[row].value];
+  return {{"name", trace.strings[device.name[row]]},
+          {"start", device.start_ns[row]},
+          {"end", device.end_ns[row]},
+          {"device", stream.device},
+          {"stream", stream.id},
+          {"is_kernel", device.kind[row] == DeviceKind::Kernel},
+          {"copy", to_string(device.copy[row])},
+          {"bytes", device.bytes[row]},
+          {"correlation", device.correlation[row]},
+          {"has_launch", device.launch[row].valid()},
+          {"collective", collective_json(trace, device.collective[row])}};
+}
+
+json settings_json(const ObjectSettings& object) {
+  json values = {{"kind", object.kind},
+                 {"id", object.id},
+                 {"file", object.site.file},
+                 {"line", object.site.line}};
+  for (const auto& entry : object.values) {
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (std::is_same_v<T, std::monostate>) {
+            values[entry.first] = nullptr;
+          } else {
+            values[entry.first] = value;
+          }
+        },
+        entry.second);
+  }
+  return values;
+}
+
+json info_json(const RunInfo& info) {
+  json out = {{"name", info.name},
+              {"rank", info.rank},
+              {"world_size", or_null(info.world_size)},
+              {"local_world_size", or_null(info.local_world_size)},
+              {"backend", info.backend},
+              {"command", info.command},
+              {"environment", info.environment},
+              {"versions", info.versions},
+              {"usable_cores", or_null(info.machine.usable_cores)},
+              {"total_steps", info.log.total_steps}};
+  for (const char* list :
+       {"settings", "logged_steps", "logged_events", "gpus", "adapters", "routes"}) {
+    out[list] = json::array();
+  }
+  for (const ObjectSettings& object : info.settings)
+    out["settings"].push_back(settings_json(object));
+  for (const RunLog::Step& step : info.log.steps) {
+    out["logged_steps"].push_back({{"number", step.number},
+                                   {"start", step.time.start_ns},
+                                   {"end", step.time.end_ns},
+                                   {"wait", step.loader_wait_ns}});
+  }
+  constexpr std::array kLogNames = {"EpochStart", "GarbageCollection", "Checkpoint", "Compilation"};
+  for (const RunLog::Event& event : info.log.events) {
+    out["logged_events"].push_back(
+        {{"kind", kLogNames.at(static_cast<std::size_t>(event.kind))}, {"step", event.step}});
+  }
+  for (const GpuInfo& gpu : info.machine.gpus) {
+    out["gpus"].push_back({{"id", gpu.id},
+                           {"name", gpu.name},
+                           {"compute_major", gpu.compute_major},
+                           {"multiprocessors", gpu.multiprocessors},
+                           {"memory_bytes", gpu.memory_bytes},
+                           {"nvlinks", or_null(gpu.nvlinks)},
+                           {"nvlink_bytes_per_s", gpu.nvlink_bytes_per_s},
+                           {"pcie_bytes_per_s", gpu.pcie_bytes_per_s}});
+  }
+  for (const NetworkAdapter& adapter : info.machine.adapters)
+    out["adapters"].push_back(adapter.name);
+  for (const auto& route : info.nccl.value_or(NcclTransport()).routes)
+    out["routes"].push_back(route.via);
+  return out;
+}
+
+json trace_json(const Trace& trace) {
+  json out = info_json(trace.info);
+  out["warnings"] = trace.warnings;
+  for (const char* list : {"host", "device", "windows", "lost", "syncs", "memory"}) {
+    out[list] = json::array();
+  }
+  for (std::size_t row = 0; row < trace.host.size(); ++row)
+    out["host"].push_back(host_json(trace, row));
+  for (std::size_t row = 0; row < trace.device.size(); ++row) {
+    out["device"].push_back(device_json(trace, row));
+  }
+  for (const Interval& window : trace.windows)
+    out["windows"].push_back({window.start_ns, window.end_ns});
+  for (const LostRecords& lost : trace.lost) {
+    out["lost"].push_back({{"count", lost.count}, {"reason", lost.reason}});
+  }
+  const auto stream_json = [&trace](StreamId id) {
+    return id.valid() ? json(trace.streams[id.value].id) : json();
+  };
+  for (const SyncTarget& sync : trace.sync_targets) {
+    out["syncs"].push_back({{"call", sync.call},
+                            {"stream", stream_json(sync.stream)},
+                            {"event_stream", stream_json(sync.event_stream)},
+                            {"event_record", sync.event_record}});
+  }
+  for (const MemorySample& sample : trace.memory) out["memory"].push_back(sample.allocated_bytes);
+  return out;
+}
+
+}  // namespace
+}  // namespace stepscope
+
+int main(int argc, char** argv) {
+  using namespace stepscope;
+  try {
+    const Input input = open_input({argv + 1, argv + argc});
+    json out = {{"warnings", input.warnings}, {"ranks", json::array()}};
+    for (const Source& source : input.sources) {
+      for (const Trace& trace : source.load({})) out["ranks"].push_back(trace_json(trace));
+    }
+    std::cout << out.dump(-1, ' ', false, json::error_handler_t::replace) << '\n';
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 2;
+  }
+}

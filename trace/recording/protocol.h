@@ -1,0 +1,35 @@
+// What the commands and the collector tell each other: environment variables, and the files in a
+// recording's folder besides the recordings themselves.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace stepscope::recording {
+
+constexpr const char* kFolderVariable = "STEPSCOPE_FOLDER";
+constexpr const char* kLibraryVariable = "STEPSCOPE_LIBRARY";
+constexpr const char* kLaunchVariable = "STEPSCOPE_LAUNCH";
+constexpr const char* kSkipVariable = "STEPSCOPE_SKIP";
+/// The length of the first window. With 0 there is none until a trigger.
+constexpr const char* kStepsVariable = "STEPSCOPE_STEPS";
+constexpr const char* kOperatorsVariable = "STEPSCOPE_OPS";
+constexpr const char* kBackendVariable = "STEPSCOPE_BACKEND";
+constexpr const char* kMaxBytesVariable = "STEPSCOPE_MAX_BYTES";
+
+constexpr const char* kCuptiBackend = "cupti";
+constexpr const char* kTorchProfilerBackend = "torch-profiler";
+constexpr std::int64_t kDefaultMaxMebibytes = 512;
+
+/// Holds "REQUEST STEPS FIRST_STEP": the number of the latest request, the window's length, and its
+/// first step, or -1 to let the ranks choose.
+constexpr const char* kTriggerFile = "trigger";
+/// Appears when `record --stop` is about to end the job.
+constexpr const char* kStopFile = "stop";
+
+/// Holds the first step of a requested window. The first rank to see the request makes it.
+inline std::string agreement_file(std::int64_t request) {
+  return "trigger-" + std::to_string(request);
+}
+
+}  // namespace stepscope::recording

@@ -1,0 +1,55 @@
+// The stages by which a rank's files become a trace, and what they hand to each other.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "trace/input.h"
+#include "trace/recording/reader.h"
+
+namespace stepscope::recording {
+
+/// A trace under construction, whose events are not yet limited to the windows.
+struct RankParts {
+  Trace trace;
+  FileHeader header;
+  std::map<std::pair<std::string, Number>, ObjectSettings> objects;  ///< by kind and id
+  std::map<Number, WindowRecord> planned_windows;
+  struct RecordedWindow {
+    Interval time;
+    Number steps = 0;
+  };
+  std::map<Number, RecordedWindow> recorded_windows;
+  std::vector<SyncRecord> syncs;
+  std::map<Number, int> device_of_context;
+  std::vector<std::size_t> nccl_groups;  ///< host rows of ncclGroupEnd
+
+  ThreadId thread_id(std::int64_t pid, std::int64_t tid);
+  StreamId stream_id(int device, std::int64_t stream);
+  /// Adds a sentence, unless it is there already.
+  void warn(std::string sentence);
+
+ private:
+  std::map<std::pair<std::int64_t, std::int64_t>, ThreadId> thread_ids_;
+  std::map<std::pair<int, std::int64_t>, StreamId> stream_ids_;
+};
+
+/// Appends one process's records. The first file is the rank's own. Throws `UserError`.
+void read_process(std::string_view bytes, bool is_worker, RankParts& parts);
+
+/// Turns `objects` into the trace's `RunInfo`.
+void describe_run(RankParts& parts);
+
+/// Gives NCCL's kernels their collectives, and synchronising calls their streams.
+void join_device_work(RankParts& parts);
+
+/// Adds what the PyTorch profiler and NCCL wrote into `folder` for this rank.
+void add_companion_files(const std::filesystem::path& folder, const LoadOptions& options,
+                         RankParts& parts);
+
+/// Sets the windows, drops the events outside them, says what is missing, and finishes the trace.
+Trace close_rank(RankParts parts);
+
+}  // namespace stepscope::recording

@@ -1,0 +1,85 @@
+// Appends records to a file through shared mappings, so that what was written outlives any ending
+// of the process. Space is reserved before it is mapped, since a full disk under a mapping would
+// kill the job. Nothing here throws or holds a descriptor open; what cannot be written is counted.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "trace/recording/encoding.h"
+
+namespace stepscope::recording {
+
+Nanos monotonic_ns();
+Nanos realtime_ns();
+
+/// For fields of a `Status`, which other threads and processes read.
+template <class T>
+void publish(T& field, std::type_identity_t<T> value) {
+  std::atomic_ref<T>(field).store(value, std::memory_order_release);
+}
+
+/// Thread-safe. Its mappings are not inherited by a forked child, which must not touch it.
+class FileWriter {
+ public:
+  /// Creates `path`, which must not exist.
+  FileWriter(std::string path, FileHeader header);
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+  ~FileWriter();
+
+  /// The errno that kept the file from being created, or 0. Such a writer loses every record.
+  [[nodiscard]] int error() const { return error_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  Status& status() { return header_->status; }
+
+  /// A mapped chunk, or null if the file would outgrow `max_file_bytes` or the disk.
+  ChunkHeader* add_chunk(std::size_t bytes, std::uint64_t max_file_bytes);
+  void count_lost_record();
+  /// Makes what was written visible from other machines that share the folder.
+  void write_back();
+
+ private:
+  void* extend(int descriptor, std::size_t bytes);
+
+  std::string path_;
+  FileHeader unmapped_header_;
+  FileHeader* header_ = &unmapped_header_;
+  int error_ = 0;
+  std::mutex mutex_;
+  std::uint64_t size_ = 0;
+  Nanos retry_ns_ = 0;  ///< a disk that refused is left alone until then
+};
+
+/// A sequence of chunks, for one thread at a time.
+class Lane {
+ public:
+  Lane(FileWriter& file, std::int32_t tid, std::uint64_t max_file_bytes)
+      : file_(file), tid_(tid), max_file_bytes_(max_file_bytes) {}
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane();
+
+  /// False if the record was lost.
+  template <class Record>
+  bool write(Record record) {
+    const std::size_t bytes = max_encoded_bytes(record);
+    if (static_cast<std::size_t>(end_ - next_) < bytes && !grow(bytes)) return false;
+    next_ = encode_record(record, chunk_->base_ns, next_);
+    publish(chunk_->used, static_cast<std::uint32_t>(next_ - reinterpret_cast<char*>(chunk_)));
+    return true;
+  }
+
+ private:
+  bool grow(std::size_t record_bytes);
+
+  FileWriter& file_;
+  std::int32_t tid_;
+  std::uint64_t max_file_bytes_;
+  ChunkHeader* chunk_ = nullptr;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+};
+
+}  // namespace stepscope::recording
