@@ -156,6 +156,16 @@ enum class CopyKind : std::uint8_t {
   HostToHost,
 };
 
+constexpr bool is_upload(CopyKind kind) {
+  return kind == CopyKind::PageableToDevice || kind == CopyKind::PinnedToDevice ||
+         kind == CopyKind::HostToDevice;
+}
+
+constexpr bool is_download(CopyKind kind) {
+  return kind == CopyKind::DeviceToPageable || kind == CopyKind::DeviceToPinned ||
+         kind == CopyKind::DeviceToHost;
+}
+
 struct DeviceEvent {
   Nanos start_ns = 0;
   Nanos end_ns = 0;

@@ -1,0 +1,4 @@
+find_library(RE2_LIBRARY re2 REQUIRED)
+
+stepscope_library(analyzer)
+target_link_libraries(stepscope_analyzer PUBLIC stepscope_trace PRIVATE ${RE2_LIBRARY})

@@ -1,0 +1,30 @@
+// From traces to an `Analysis`, in two stages: each rank is reduced alone, then the ranks are
+// joined.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analyzer/analysis.h"
+#include "analyzer/pattern.h"
+#include "trace/input.h"
+#include "trace/trace.h"
+
+namespace stepscope {
+
+struct AnalysisOptions {
+  std::optional<Pattern> step_range;  ///< takes the host ranges that match as the steps
+  std::vector<Pattern> comm_kernels;  ///< more kernels that count as communication
+};
+
+RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options = {});
+
+/// Throws `UserError` if two of them are the same rank. `input` gives the name, logs and warnings.
+Analysis join_ranks(std::vector<RankAnalysis> ranks, const Input& input = {});
+
+/// Loads and reduces the sources in parallel, and joins them. Each rank's events are dropped as
+/// soon as it is reduced, unless `traces` is given, which then follows the order of the ranks.
+Analysis analyze(const Input& input, const AnalysisOptions& options = {},
+                 LoadProgress* progress = nullptr, std::vector<Trace>* traces = nullptr);
+
+}  // namespace stepscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "trace/interval.h"
+
+namespace stepscope {
+
+/// The union of some intervals. Building takes O(n log n), and each question O(log n).
+class Coverage {
+ public:
+  Coverage() = default;
+  explicit Coverage(std::vector<Interval> intervals);
+
+  /// In order; no two touch, and none is empty.
+  [[nodiscard]] const std::vector<Interval>& pieces() const { return pieces_; }
+  /// Those that share time with `range`, unclipped.
+  [[nodiscard]] std::span<const Interval> pieces_in(Interval range) const;
+  [[nodiscard]] Nanos total_ns() const { return before_ns_.back(); }
+  [[nodiscard]] Nanos covered_ns(Interval range) const;
+  [[nodiscard]] bool covers(Nanos time_ns) const;
+
+  /// Calls `inside` for the parts of `range` that are covered and `outside` for the rest, in order.
+  template <class Inside, class Outside>
+  void split(Interval range, Inside inside, Outside outside) const {
+    Nanos from_ns = range.start_ns;
+    for (const Interval piece : pieces_in(range)) {
+      if (piece.start_ns > from_ns) outside(Interval{from_ns, piece.start_ns});
+      const Nanos to_ns = std::min(piece.end_ns, range.end_ns);
+      inside(Interval{std::max(from_ns, piece.start_ns), to_ns});
+      from_ns = to_ns;
+    }
+    if (from_ns < range.end_ns) outside(Interval{from_ns, range.end_ns});
+  }
+
+ private:
+  std::vector<Interval> pieces_;
+  std::vector<Nanos> before_ns_{0};  ///< the length of the pieces before each index
+};
+
+}  // namespace stepscope

@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzer/analyze.h"
+#include "analyzer/job/stages.h"
+#include "analyzer/job/warnings.h"
+#include "analyzer/replay/simulate.h"
+#include "analyzer/statistics.h"
+#include "trace/error.h"
+
+namespace stepscope {
+namespace {
+
+void check_replay(Analysis& analysis) {
+  const Replay replay = simulate(Scenario(analysis));
+  analysis.replayed_step_ns = analysis.typical_of(replay.step_durations_ns);
+  Nanos recorded_ns = 0;
+  Nanos replayed_ns = 0;
+  for (std::size_t s = 0; s < analysis.steps.size(); ++s) {
+    recorded_ns += analysis.steps[s].duration_ns;
+    replayed_ns += replay.step_durations_ns[s];
+  }
+  analysis.replay_error = share(replayed_ns - recorded_ns, recorded_ns);
+  if (replay.contradictions > 0) {
+    analysis.warnings.push_back(
+        fmt::format("The ranks disagree on the order of {} collectives, which the replay lets go "
+                    "ahead without their peers.",
+                    replay.contradictions));
+  }
+}
+
+}  // namespace
+
+Analysis join_ranks(std::vector<RankAnalysis> ranks, const Input& input) {
+  const auto rank_of = [](const RankAnalysis& rank) { return rank.info.rank; };
+  std::ranges::stable_sort(ranks, {}, rank_of);
+  if (const auto twice = std::ranges::adjacent_find(ranks, {}, rank_of); twice != ranks.end()) {
+    throw UserError(fmt::format("{} and {} are both rank {}", twice->info.origin,
+                                std::next(twice)->info.origin, twice->info.rank),
+                    "Name the files of one run; `stepscope compare` takes two");
+  }
+  Analysis analysis{.name = input.name,
+                    .ranks = std::move(ranks),
+                    .nccl = input.nccl,
+                    .warnings = input.warnings};
+  if (analysis.ranks.empty()) return analysis;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    analysis.world_size = std::max({analysis.world_size, rank.info.world_size.value_or(0),
+                                    rank.info.rank + (rank.info.rank < INT32_MAX ? 1 : 0)});
+    if (!analysis.nccl) analysis.nccl = rank.info.nccl;
+  }
+  if (analysis.name.empty()) analysis.name = analysis.ranks.front().info.name;
+
+  join_steps(analysis);
+  match_collectives(analysis);
+  align_clocks(analysis);
+  split_waiting(analysis);
+  summarise_steps(analysis);
+  group_collectives(analysis);
+  find_stragglers(analysis);
+  check_replay(analysis);
+  add_warnings(analysis);
+  return analysis;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,35 @@
+// The parts of the job-wide stage, in the order in which they run.
+#pragma once
+
+#include "analyzer/analysis.h"
+
+namespace stepscope {
+
+/// Sets `steps`, their marks, `basis` and the typical step.
+void join_steps(Analysis& analysis);
+
+/// Sets `matches`: by communicator and sequence where the trace has them, else by step and order.
+void match_collectives(Analysis& analysis);
+
+/// Sets `clock_offsets_ns` from the collectives, which end at nearly the same time on all members,
+/// and drops the matches that contradict those.
+void align_clocks(Analysis& analysis);
+
+/// Sets each collective's wait, tells waiting from transfer in the segments, and totals those into
+/// each step's breakdown.
+void split_waiting(Analysis& analysis);
+
+/// Sets `typical`, `unknown_share`, `samples_per_step` and the causes of slow steps.
+void summarise_steps(Analysis& analysis);
+
+void group_collectives(Analysis& analysis);
+
+void find_stragglers(Analysis& analysis);
+
+/// Whether no member can end before all have begun.
+bool waits_for_all(CollectiveOp op);
+
+/// A collective's time on the first rank's clock.
+Interval aligned_time(const Analysis& analysis, RankItem collective);
+
+}  // namespace stepscope

@@ -1,0 +1,130 @@
+#include "analyzer/job/warnings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+void add_rank_warnings(Analysis& analysis) {
+  // In a large job, warnings that differ only in their numbers are one warning.
+  struct Shared {
+    std::string_view text;
+    std::vector<int> ranks;
+    bool varies = false;
+  };
+  std::vector<Shared> shared;
+  std::map<std::string, std::size_t> by_wording;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    for (const std::string& warning : rank.warnings) {
+      std::string wording = warning;
+      if (analysis.ranks.size() > 4)
+        std::erase_if(wording, [](char c) { return c >= '0' && c <= '9'; });
+      const auto [entry, is_new] = by_wording.try_emplace(std::move(wording), shared.size());
+      if (is_new) shared.push_back({.text = warning});
+      Shared& one = shared[entry->second];
+      one.varies |= one.text != warning;
+      if (one.ranks.empty() || one.ranks.back() != rank.info.rank)
+        one.ranks.push_back(rank.info.rank);
+    }
+  }
+  for (const Shared& one : shared) {
+    const bool everywhere = one.ranks.size() == analysis.ranks.size() && !one.varies;
+    analysis.warnings.push_back(everywhere
+                                    ? std::string(one.text)
+                                    : fmt::format("On {}{}: {}", describe_ranks(one.ranks),
+                                                  one.varies ? ", for example" : "", one.text));
+  }
+}
+
+void warn_of_missing_ranks(Analysis& analysis) {
+  if (std::cmp_greater_equal(analysis.ranks.size(), analysis.world_size)) return;
+  std::vector<int> present;
+  present.reserve(analysis.ranks.size());
+  for (const RankAnalysis& rank : analysis.ranks) present.push_back(rank.info.rank);
+  analysis.warnings.push_back(fmt::format(
+      "{} of {} ranks are missing; the input has {}. Waiting for the missing ranks counts as "
+      "communication, and predictions assume that they keep pace.",
+      analysis.world_size - std::ssize(present), analysis.world_size, describe_ranks(present)));
+}
+
+void warn_of_profiler_cost(Analysis& analysis) {
+  const auto inflation = analysis.ranks.front().info.host_inflation;
+  const Breakdown& typical = analysis.typical;
+  const Nanos host_ns = analysis.has_gpu() ? typical[Cause::Launch] + typical[Cause::OtherHost]
+                                           : typical[Cause::Compute];
+  if (inflation == RunInfo::HostInflation::Negligible || share(host_ns, typical.total_ns()) < 0.1)
+    return;
+  analysis.warnings.push_back(fmt::format(
+      "The host limits this job, and part of that may be the PyTorch profiler's own cost{}. "
+      "`stepscope record` does not record every operator.",
+      inflation == RunInfo::HostInflation::StacksOrShapes ? ", which stacks or shapes raise further"
+                                                          : ""));
+}
+
+void warn_of_unsteady_window(Analysis& analysis) {
+  const RankAnalysis& rank = analysis.ranks.front();
+  if (rank.steps.empty() || !analysis.has_steps) return;
+  std::vector<Nanos> inside_ns;
+  std::vector<Nanos> after_ns;
+  for (const RunLog::Step& step : rank.info.log.steps) {
+    if (step.number < rank.steps.front().number) continue;
+    const bool inside = std::ranges::binary_search(rank.steps, step.number, {}, &Step::number);
+    (inside ? inside_ns : after_ns).push_back(step.time.length_ns());
+  }
+  if (inside_ns.empty() || after_ns.size() < inside_ns.size()) return;
+  const double ratio = share(median(inside_ns), median(after_ns));
+  if (std::abs(ratio - 1) <= 0.15) return;
+  analysis.warnings.push_back(
+      fmt::format("The window was not steady: its steps took {:.0f}% {} than the {} that followed. "
+                  "Record later "
+                  "steps, with a larger --skip.",
+                  100 * std::abs(ratio - 1), ratio > 1 ? "longer" : "less time", after_ns.size()));
+}
+
+}  // namespace
+
+void add_warnings(Analysis& analysis) {
+  add_rank_warnings(analysis);
+  warn_of_missing_ranks(analysis);
+  if (!analysis.has_steps) {
+    analysis.warnings.emplace_back(
+        "No steps were found (no step marks, optimizer steps or loader batches), so the trace is "
+        "analyzed whole. Name the range that is one step with --step-range.");
+  }
+  if (analysis.unknown_share > kTrustLimit) {
+    analysis.warnings.push_back(fmt::format(
+        "Device work is missing from the trace: for {:.0f}% of the time the GPU shows nothing "
+        "although launched work is ready. Graph kernels or another process's work may have gone "
+        "unrecorded. No gain is promised from that time.",
+        100 * analysis.unknown_share));
+  }
+  if (std::abs(analysis.replay_error) > kTrustLimit) {
+    analysis.warnings.push_back(fmt::format(
+        "The replay of this trace is off by {:+.1f}%, so the ranges of predictions are wider.",
+        100 * analysis.replay_error));
+  }
+  warn_of_profiler_cost(analysis);
+  warn_of_unsteady_window(analysis);
+}
+
+std::string describe_ranks(const std::vector<int>& ranks) {
+  constexpr int kMostRuns = 6;
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  std::size_t first = 0;
+  for (int runs = 0; first < ranks.size() && runs < kMostRuns; ++runs) {
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    text += fmt::format("{}{}", first == 0 ? "" : ", ", ranks[first]);
+    if (last > first) text += fmt::format("-{}", ranks[last]);
+    first = last + 1;
+  }
+  return first < ranks.size() ? fmt::format("{} and {} more", text, ranks.size() - first) : text;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,95 @@
+// When the training thread waits for collectives that run on the host. Our recordings mark that;
+// in other traces it shows as a silence that ends when a collective does.
+#include <algorithm>
+
+#include "analyzer/rank/waits.h"
+
+namespace stepscope {
+namespace {
+
+/// How soon after a collective's end a thread that waited for it goes on.
+constexpr Nanos kWakeUp = 2 * kMillisecond;
+
+/// The silence between two operators in which `collective` ends, if the second follows promptly.
+std::optional<Interval> silence_ended_by(const Coverage& operators, Interval collective) {
+  const std::vector<Interval>& pieces = operators.pieces();
+  const auto next = std::ranges::lower_bound(pieces, collective.end_ns, {}, &Interval::start_ns);
+  if (next == pieces.begin() || next == pieces.end()) return std::nullopt;
+  const Interval silence{std::prev(next)->end_ns, next->start_ns};
+  if (silence.start_ns >= collective.end_ns || silence.end_ns - collective.end_ns > kWakeUp) {
+    return std::nullopt;
+  }
+  return silence;
+}
+
+/// With no operators to go by: the reducer starts its last collective when the gradients are
+/// done, and the backward pass returns after that.
+std::vector<Interval> ends_of_backward(const RankView& view, const std::vector<Interval>& times) {
+  std::vector<Interval> waits;
+  for (const Interval pass : view.phases.backward().pieces()) {
+    const auto after = std::ranges::lower_bound(times, pass.end_ns, {}, &Interval::start_ns);
+    if (after == times.begin()) continue;
+    const Interval last = *std::prev(after);
+    if (last.start_ns >= pass.start_ns && last.end_ns <= pass.end_ns) {
+      waits.push_back({last.start_ns, pass.end_ns});
+    }
+  }
+  return waits;
+}
+
+Coverage blocked_on_collectives(const RankView& view, const CollectiveRows& rows,
+                                const RankAnalysis& rank) {
+  const HostEvents& host = view.trace.host;
+  std::vector<Interval> waits =
+      cover_role(host, view.threads.foreground, HostRole::CollectiveWait).pieces();
+  const bool marked = !waits.empty();
+  std::vector<Interval> beside;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (!rank.collectives[i].on_host) continue;
+    const bool in_foreground = view.threads.is_foreground[host.thread[rows[i]].value];
+    (in_foreground ? waits : beside).push_back(rank.collectives[i].time);
+  }
+  if (marked) return Coverage(std::move(waits));
+  if (view.threads.operators.pieces().empty()) {
+    std::ranges::copy(ends_of_backward(view, beside), std::back_inserter(waits));
+  }
+  for (const Interval time : beside) {
+    if (const auto silence = silence_ended_by(view.threads.operators, time))
+      waits.push_back(*silence);
+  }
+  return Coverage(std::move(waits));
+}
+
+}  // namespace
+
+std::vector<HostWait> find_collective_waits(const RankView& view, const CollectiveRows& rows,
+                                            RankAnalysis& rank) {
+  std::vector<std::uint32_t> by_end;
+  for (std::uint32_t i = 0; i < rank.collectives.size(); ++i) {
+    if (rank.collectives[i].on_host) by_end.push_back(i);
+  }
+  if (by_end.empty()) return {};
+  const auto end_of = [&](std::uint32_t i) { return rank.collectives[i].time.end_ns; };
+  std::ranges::stable_sort(by_end, {}, end_of);
+
+  const Coverage blocked = blocked_on_collectives(view, rows, rank);
+  std::vector<HostWait> waits;
+  auto next = by_end.begin();
+  for (const Interval time : blocked.pieces()) {
+    HostWait wait{.kind = NodeKind::CollectiveWait, .time = time};
+    // A collective's range may close a moment after it has woken the thread that waits.
+    const auto was_awaited = [&](std::uint32_t i) {
+      const Interval run = rank.collectives[i].time;
+      return run.end_ns <= time.end_ns ||
+             (run.start_ns < time.end_ns && run.end_ns - time.end_ns < kWakeUp / 4);
+    };
+    for (; next != by_end.end() && was_awaited(*next); ++next) wait.awaited.push_back(*next);
+    if (!wait.awaited.empty()) waits.push_back(std::move(wait));
+  }
+  for (const std::uint32_t i : by_end) {
+    rank.collectives[i].exposed_ns = blocked.covered_ns(rank.collectives[i].time);
+  }
+  return waits;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "analyzer/rank/rank_view.h"
+
+namespace stepscope {
+
+/// Sets `ranges`, from the foreground's operators and annotations.
+void group_ranges(const RankView& view, RankAnalysis& rank);
+
+}  // namespace stepscope

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analyzer/rank/phases.h"
+#include "analyzer/rank/steps.h"
+
+namespace stepscope {
+
+/// What every later part of the first stage reads.
+struct RankView {
+  const Trace& trace;
+  const Work& work;
+  const Threads& threads;
+  const Phases& phases;
+};
+
+/// Keeps the longer of the two in `longest`.
+inline void keep_longest(Interval& longest, Interval candidate) {
+  if (candidate.length_ns() > longest.length_ns()) longest = candidate;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,95 @@
+// The first stage: the order in which one rank is taken apart.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzer/rank/breakdown.h"
+#include "analyzer/rank/build_graph.h"
+#include "analyzer/rank/episodes.h"
+#include "analyzer/rank/range_groups.h"
+#include "analyzer/rank/work_groups.h"
+
+namespace stepscope {
+namespace {
+
+std::vector<MemoryUse> summarise_memory(const Trace& trace) {
+  std::vector<MemoryUse> uses;
+  for (const MemorySample& sample : trace.memory) {
+    auto use = std::ranges::find(uses, sample.device, &MemoryUse::device);
+    if (use == uses.end()) {
+      use = uses.insert(use,
+                        {.device = sample.device, .least_allocated_bytes = sample.allocated_bytes});
+    }
+    use->peak_allocated_bytes = std::max(use->peak_allocated_bytes, sample.allocated_bytes);
+    use->peak_reserved_bytes = std::max(use->peak_reserved_bytes, sample.reserved_bytes);
+    use->least_allocated_bytes = std::min(use->least_allocated_bytes, sample.allocated_bytes);
+  }
+  return uses;
+}
+
+void warn_of_missing_work(const Trace& trace, const Work& work, RankAnalysis& rank) {
+  const HostEvents& host = trace.host;
+  std::int64_t empty_graphs = 0;
+  std::int64_t launches = 0;
+  for (std::size_t row = 0; row < host.size(); ++row) {
+    launches += host.role[row] == HostRole::Launch ? 1 : 0;
+    const bool nested =
+        host.parent[row].valid() && host.kind[host.parent[row].value] == HostKind::ApiCall;
+    if (host.role[row] == HostRole::GraphLaunch && work.of_call[row] == kNoIndex && !nested) {
+      ++empty_graphs;
+    }
+  }
+  if (empty_graphs > 0) {
+    rank.warnings.push_back(fmt::format(
+        "Device work is missing from the trace: {} CUDA graph launches have no recorded kernels.",
+        empty_graphs));
+  }
+  if (launches > 0 && trace.device.size() == 0) {
+    rank.warnings.push_back(fmt::format(
+        "Device work is missing from the trace: it has {} launches and no kernel, so the breakdown "
+        "follows the host. Record again with GPU activity on; `stepscope doctor` checks CUPTI.",
+        launches));
+  }
+}
+
+}  // namespace
+
+RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options) {
+  RankAnalysis rank{
+      .info = trace.info, .windows = trace.windows, .lost = trace.lost, .warnings = trace.warnings};
+  const Work work(trace, options);
+  const Threads threads(trace, work);
+  rank.visible = {
+      .operators = !threads.operators.pieces().empty(),
+      .api_calls = work.has_api_calls,
+      .python_lines = std::ranges::any_of(
+          trace.host_details, [](const HostDetail& detail) { return detail.file.valid(); })};
+  rank.devices = device_figures(trace, work);
+  if (!rank.devices.empty()) {
+    const auto busy_ns = [](const DeviceFigures& device) {
+      return device.span_ns - device.idle_ns;
+    };
+    rank.busiest_device = std::ranges::max(rank.devices, {}, busy_ns).id;
+  }
+  rank.memory = summarise_memory(trace);
+  warn_of_missing_work(trace, work, rank);
+  find_steps(trace, work, threads, options, rank);
+  if (options.step_range && rank.step_source != StepSource::NamedRange) {
+    rank.warnings.push_back(
+        fmt::format("No range matches --step-range '{}'.", options.step_range->expression()));
+  }
+
+  const Phases phases(trace, work, threads, rank.steps);
+  const RankView view{trace, work, threads, phases};
+  find_episodes(view, rank);
+  group_ranges(view, rank);
+  count_arithmetic(view, rank);
+  const std::vector<std::uint32_t> groups = group_work(view, rank);
+  const CollectiveRows collective_rows = find_collectives(view, rank);
+  const HostLine line = build_host_line(view, find_waits(view, collective_rows, rank), rank);
+  divide_steps(view, line, rank);
+  build_graph(view, line, collective_rows, groups, rank);
+  return rank;
+}
+
+}  // namespace stepscope

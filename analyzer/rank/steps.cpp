@@ -1,0 +1,184 @@
+#include "analyzer/rank/steps.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace stepscope {
+namespace {
+
+std::vector<Step> steps_from_rows(const Trace& trace, const std::vector<std::uint32_t>& rows) {
+  std::vector<Step> steps;
+  for (const std::uint32_t row : rows) {
+    Step& step = steps.emplace_back(
+        Step{.number = static_cast<std::int64_t>(steps.size()), .host = trace.host.interval(row)});
+    const std::string_view name = trace.strings[trace.host.name[row]];
+    if (const std::size_t hash = name.rfind('#'); hash != std::string_view::npos) {
+      std::from_chars(name.data() + hash + 1, name.data() + name.size(), step.number);
+    }
+    if (const HostDetail* detail = trace.detail_of(row)) {
+      step.cpu_ns = detail->cpu_ns;
+      step.run_queue_ns = detail->run_queue_ns;
+    }
+  }
+  return steps;
+}
+
+/// One step between each two of the times.
+std::vector<Step> steps_between(const std::vector<Nanos>& bounds_ns) {
+  std::vector<Step> steps;
+  for (std::size_t i = 1; i < bounds_ns.size(); ++i) {
+    steps.push_back(
+        {.number = static_cast<std::int64_t>(i - 1), .host = {bounds_ns[i - 1], bounds_ns[i]}});
+  }
+  return steps;
+}
+
+std::vector<Step> steps_from_named_range(const Trace& trace, const Pattern& pattern) {
+  std::vector<bool> matches(trace.strings.size());
+  for (std::size_t id = 0; id < matches.size(); ++id) {
+    matches[id] = pattern.found_in(trace.strings[StringId(id)]);
+  }
+  const auto wanted = [&](std::uint32_t row) {
+    return trace.host.name[row].valid() && matches[trace.host.name[row].value];
+  };
+  std::vector<std::uint32_t> most;
+  for (const Thread& thread : trace.threads) {
+    std::vector<std::uint32_t> rows = outermost_rows(trace.host, thread.rows, wanted);
+    if (rows.size() > most.size()) most = std::move(rows);
+  }
+  return steps_from_rows(trace, most);
+}
+
+std::vector<Step> steps_from_optimizer(const Trace& trace, const Threads& threads) {
+  const HostEvents& host = trace.host;
+  const Coverage backward = cover_role(host, threads.foreground, HostRole::Backward);
+  const Coverage loader = cover_role(host, {threads.training}, HostRole::LoaderWait);
+  std::vector<Nanos> bounds_ns;
+  for (const std::uint32_t row : outermost_rows_of(host, threads.training, HostRole::Optimizer)) {
+    // Optimizers that follow one backward pass, or one batch, make one update.
+    const Coverage& between = loader.pieces().size() > 1 ? loader : backward;
+    const bool same_update = !bounds_ns.empty() && !between.pieces().empty() &&
+                             between.covered_ns({bounds_ns.back(), host.end_ns[row]}) == 0;
+    if (same_update) bounds_ns.pop_back();
+    bounds_ns.push_back(host.end_ns[row]);
+  }
+  if (bounds_ns.empty()) return {};
+  // The first update is whole only if the trace holds its batch, or is all that there is.
+  if (!loader.pieces().empty() && loader.pieces().front().start_ns < bounds_ns.front()) {
+    bounds_ns.insert(bounds_ns.begin(), loader.pieces().front().start_ns);
+  } else if (bounds_ns.size() == 1) {
+    bounds_ns.insert(bounds_ns.begin(), host.start_ns[threads.training.first]);
+  }
+  return steps_between(bounds_ns);
+}
+
+std::vector<Step> steps_from_loader(const Trace& trace, const Threads& threads) {
+  std::vector<Nanos> bounds_ns;
+  for (const std::uint32_t row :
+       outermost_rows_of(trace.host, threads.training, HostRole::LoaderWait)) {
+    bounds_ns.push_back(trace.host.start_ns[row]);
+  }
+  return steps_between(bounds_ns);
+}
+
+/// What the device did in each window; without a device, what the training thread did.
+std::vector<Step> whole_windows(const Trace& trace, const Threads& threads) {
+  std::vector<Interval> events;
+  for (std::size_t row = 0; row < trace.device.size(); ++row) {
+    events.push_back(trace.device.interval(row));
+  }
+  for (std::uint32_t row = threads.training.first;
+       trace.device.size() == 0 && row < threads.training.last; ++row) {
+    events.push_back(trace.host.interval(row));
+  }
+  const Coverage active(std::move(events));
+  std::vector<Interval> windows = trace.windows;
+  if (windows.empty()) windows.push_back({0, std::numeric_limits<Nanos>::max()});
+  std::vector<Step> steps;
+  for (const Interval window : windows) {
+    const auto pieces = active.pieces_in(window);
+    if (pieces.empty()) continue;
+    steps.push_back({.number = static_cast<std::int64_t>(steps.size()),
+                     .host = {pieces.front().start_ns, pieces.back().end_ns}});
+  }
+  return steps;
+}
+
+std::pair<StepSource, std::vector<Step>> host_steps(const Trace& trace, const Threads& threads,
+                                                    const AnalysisOptions& options) {
+  std::vector<Step> steps;
+  if (options.step_range) steps = steps_from_named_range(trace, *options.step_range);
+  if (!steps.empty()) return {StepSource::NamedRange, steps};
+  steps = steps_from_rows(trace, outermost_rows_of(trace.host, threads.training, HostRole::Step));
+  if (!steps.empty()) return {StepSource::Marks, steps};
+  steps = steps_from_optimizer(trace, threads);
+  if (!steps.empty()) return {StepSource::Optimizer, steps};
+  steps = steps_from_loader(trace, threads);
+  if (!steps.empty()) return {StepSource::Loader, steps};
+  return {StepSource::None, whole_windows(trace, threads)};
+}
+
+/// When the host has reached `time_ns`, and all work that it launched before has ended.
+Nanos drained_ns(const Trace& trace, const Work& work, Nanos time_ns) {
+  Nanos end_ns = time_ns;
+  for (const Stream& stream : trace.streams) {
+    const std::uint32_t row = work.last_issued(stream, time_ns);
+    if (row != kNoIndex) end_ns = std::max(end_ns, work.done_ns[row]);
+  }
+  return end_ns;
+}
+
+}  // namespace
+
+void find_steps(const Trace& trace, const Work& work, const Threads& threads,
+                const AnalysisOptions& options, RankAnalysis& rank) {
+  std::vector<Step> found;
+  std::tie(rank.step_source, found) = host_steps(trace, threads, options);
+  std::vector<Interval> unobserved;
+  for (std::size_t i = 1; i < trace.windows.size(); ++i) {
+    unobserved.push_back({trace.windows[i - 1].end_ns, trace.windows[i].start_ns});
+  }
+  const Coverage between_windows(std::move(unobserved));
+  const Coverage validation = cover_role(trace.host, {threads.training}, HostRole::Validation);
+  const bool inferred =
+      rank.step_source == StepSource::Optimizer || rank.step_source == StepSource::Loader;
+
+  std::vector<Nanos> durations_ns;
+  for (Step& step : found) {
+    if (inferred && between_windows.covered_ns(step.host) > 0) continue;
+    const Step* previous = rank.steps.empty() ? nullptr : &rank.steps.back();
+    if (previous != nullptr)
+      step.host.start_ns = std::max(step.host.start_ns, previous->host.end_ns);
+    step.time = step.host;
+    if (rank.step_source != StepSource::None) {
+      const Interval gap{previous != nullptr ? previous->host.end_ns : 0, step.host.start_ns};
+      const bool follows = previous != nullptr && between_windows.covered_ns(gap) == 0 &&
+                           validation.covered_ns(gap) == 0;
+      if (follows) step.host.start_ns = gap.start_ns;
+      step.time = {drained_ns(trace, work, step.host.start_ns),
+                   drained_ns(trace, work, step.host.end_ns)};
+    }
+    durations_ns.push_back(step.time.length_ns());
+    rank.steps.push_back(step);
+  }
+  const std::vector<StepMark> marks = mark_steps(durations_ns);
+  for (std::size_t i = 0; i < marks.size(); ++i) {
+    rank.steps[i].mark = marks[i];
+    rank.counted_steps += marks[i] == StepMark::WarmUp ? 0 : 1;
+  }
+}
+
+std::uint32_t step_at(const std::vector<Step>& steps, Nanos time_ns) {
+  const auto step =
+      std::ranges::upper_bound(steps, time_ns, {}, [](const Step& s) { return s.host.end_ns; });
+  const bool inside = step != steps.end() && step->host.start_ns <= time_ns;
+  return inside ? static_cast<std::uint32_t>(step - steps.begin()) : kNoIndex;
+}
+
+std::uint32_t launching_step(const RankAnalysis& rank, const Trace& trace, const Work& work,
+                             std::size_t row) {
+  const bool whole = rank.step_source == StepSource::None;
+  return step_at(rank.steps, whole ? trace.device.start_ns[row] : work.issued_ns[row]);
+}
+
+}  // namespace stepscope

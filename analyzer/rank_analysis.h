@@ -1,0 +1,257 @@
+// The first stage's result: one rank reduced to its figures, the rules' evidence and its replay
+// graph. It is made of plain values and outlives the events. Times are on the rank's own clock.
+//
+// "Counted" steps are those that are not warm-up. Totals cover the work that those launched, so
+// dividing by `counted_steps` gives a figure per step.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/causes.h"
+#include "analyzer/graph.h"
+#include "analyzer/step_marks.h"
+#include "trace/events.h"
+#include "trace/kernel_names.h"
+#include "trace/run_info.h"
+
+namespace stepscope {
+
+enum class StepSource : std::uint8_t {
+  None,  ///< each window of the trace stands in for one step
+  Marks,
+  Optimizer,
+  Loader,
+  NamedRange,
+};
+
+/// What noise cannot touch.
+struct StepCounts {
+  std::int64_t kernels = 0;
+  std::int64_t syncs = 0;
+  std::int64_t collectives = 0;
+  std::int64_t collective_bytes = 0;  ///< of those whose size is known
+  std::int64_t copy_bytes = 0;        ///< between host and device
+  std::int64_t batches = 0;
+  std::int64_t backward_passes = 0;
+};
+
+struct Step {
+  std::int64_t number = 0;  ///< the job's own where the trace has one, else the index
+  Interval host;            ///< its range on the training thread
+  Interval time;            ///< up to the end of all work that it launched
+  StepMark mark = StepMark::Steady;
+  Breakdown breakdown;       ///< filled by the job-wide stage; sums to the length of `time`
+  PhaseTimes host_phases;    ///< sums to the length of `host`; includes time blocked
+  PhaseTimes device_phases;  ///< time covered by the work that each phase launched
+  StepCounts counts;
+  std::optional<std::int64_t> samples;
+  std::optional<Nanos> cpu_ns;        ///< of the training thread
+  std::optional<Nanos> run_queue_ns;  ///< in which it was runnable but had no core
+  std::uint32_t start_node = 0;
+  std::uint32_t end_node = 0;
+};
+
+/// Over the whole trace. compute + exposed comm + exposed memory + idle = span.
+struct DeviceFigures {
+  int id = 0;
+  std::int64_t kernel_count = 0;
+  Nanos span_ns = 0;
+  Nanos compute_ns = 0;
+  Nanos comm_ns = 0;
+  Nanos exposed_comm_ns = 0;
+  Nanos exposed_memory_ns = 0;
+  Nanos idle_ns = 0;
+};
+
+/// Idle time with one cause and one host range behind it.
+struct Stall {
+  Cause cause = Cause::Launch;
+  std::string range;  ///< empty where no recorded range encloses it
+  SourceSite site;
+  std::int64_t count = 0;
+  Nanos total_ns = 0;
+  Interval longest;
+};
+
+/// A piece of a step. Segments are in order, and tile every step's `time`.
+struct Segment {
+  Interval time;
+  Cause cause = Cause::Compute;
+  std::uint32_t stall = kNoIndex;  ///< into `stalls`
+};
+
+/// The launches of one kernel by one operator in one phase.
+struct KernelGroup {
+  std::string name;
+  std::string readable_name;
+  std::string launcher;  ///< the innermost operator, else range; may be empty
+  Phase phase = Phase::Other;
+  KernelTraits traits;
+  std::int64_t count = 0;
+  Nanos total_ns = 0;
+  Interval longest;
+};
+
+/// Copies of one kind, or memsets, whose sizes are within a factor of two.
+struct CopyGroup {
+  bool memset = false;
+  CopyKind kind = CopyKind::Unknown;
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+  Nanos total_ns = 0;
+  Interval longest;
+};
+
+enum class SyncKind : std::uint8_t {
+  Read,      ///< a copy to the host: .item(), .cpu(), nonzero
+  Upload,    ///< a copy to the device that holds the host up
+  Explicit,  ///< a device, stream or event synchronize
+  Free,
+};
+
+/// Blocking calls from one place. A copy and the synchronize that follows it are one call.
+struct SyncSite {
+  SyncKind kind = SyncKind::Explicit;
+  SourceSite site;
+  std::string call;   ///< the outermost operator, else the API call
+  std::string range;  ///< the innermost annotation around it, other than the step
+  Phase phase = Phase::Other;
+  std::int64_t count = 0;
+  std::int64_t steps = 0;  ///< in how many it occurs
+  std::int64_t bytes = 0;
+  bool pageable = false;  ///< some of its copies involve pageable memory
+  Nanos blocked_ns = 0;
+  Nanos idle_ns = 0;  ///< of the GPU, charged to it
+  Interval longest;
+};
+
+struct Collective {
+  CollectiveOp op = CollectiveOp::Unknown;
+  bool on_host = false;
+  std::string communicator;
+  std::optional<std::int64_t> sequence;
+  std::optional<std::int64_t> bytes;
+  std::string dtype;
+  int group_size = 0;  ///< 0 if unknown
+  int peer = -1;       ///< of a send or receive, as a global rank
+  int device = 0;
+  std::uint32_t kernel = kNoIndex;  ///< into `kernels`, unless it runs on the host
+  Interval time;
+  Nanos exposed_ns = 0;  ///< not covered by compute; for a host collective, the time waited for it
+  bool launched_before_trace = false;
+  std::uint32_t step = kNoIndex;  ///< that launched it
+  Phase phase = Phase::Other;
+  std::uint32_t backward_pass = 0;  ///< how many had begun in its step when it was launched
+  std::uint32_t arrival_node = 0;
+  std::uint32_t transfer_node = 0;
+  // Filled by the job-wide stage.
+  std::uint32_t match = kNoIndex;  ///< into `Analysis::matches`
+  Nanos wait_ns = 0;               ///< for the last rank to arrive; the rest of `time` is transfer
+};
+
+/// One range of an activity other than Running, or the preparation of one batch.
+struct Episode {
+  Activity activity = Activity::Running;
+  Interval time;
+  std::uint32_t step = kNoIndex;
+  std::string name;
+  SourceSite site;
+  std::uint64_t object = 0;  ///< the loader's `ObjectSettings::id`
+  std::optional<std::int64_t> samples;
+  std::optional<Nanos> cpu_ns;
+  std::optional<Nanos> run_queue_ns;
+  std::optional<std::int64_t> read_bytes;
+  std::optional<std::int64_t> read_calls;
+};
+
+/// All calls of one operator or annotation.
+struct RangeGroup {
+  std::string name;
+  bool is_operator = false;
+  std::int64_t count = 0;
+  Nanos total_ns = 0;
+  Nanos self_ns = 0;                   ///< outside the operators and annotations within it
+  std::int64_t shapes = 0;             ///< distinct input shapes; 0 if they were not recorded
+  std::int64_t shapes_first_step = 0;  ///< those among them that the first counted step has
+};
+
+/// Floating-point operations of the operators whose count is known, and their kernels' time.
+struct Arithmetic {
+  Precision precision = Precision::Unknown;
+  double flops = 0;
+  Nanos kernel_ns = 0;
+};
+
+struct MemoryUse {
+  int device = 0;
+  std::int64_t peak_allocated_bytes = 0;
+  std::int64_t peak_reserved_bytes = 0;
+  std::int64_t least_allocated_bytes = 0;  ///< what stays between steps: weights and their state
+};
+
+/// Pieces of work launched and not yet ended, at each launch.
+struct QueueDepth {
+  std::int64_t median = 0;
+  std::int64_t peak = 0;
+  Nanos full_ns = 0;  ///< launches were blocked for this long
+};
+
+/// The replay's constants, each estimated from the whole trace.
+struct Latencies {
+  Nanos launch_ns = 0;        ///< from a launch to its work, on an idle stream
+  Nanos kernel_gap_ns = 0;    ///< between queued kernels
+  Nanos copy_gap_ns = 0;      ///< between queued work, where either is a copy or memset
+  Nanos cross_stream_ns = 0;  ///< from work to the work that awaits it on another stream
+};
+
+/// Which kinds of event the trace has at all. Absent is not zero.
+struct Visibility {
+  bool operators = false;
+  bool api_calls = false;
+  bool loader = false;
+  bool python_lines = false;
+};
+
+struct RankAnalysis {
+  RunInfo info;
+  Visibility visible;
+  StepSource step_source = StepSource::None;
+  std::vector<Step> steps;
+  std::int64_t counted_steps = 0;
+
+  std::vector<DeviceFigures> devices;  ///< by id; empty for a job with no GPU
+  std::optional<int> busiest_device;   ///< the one that the breakdown follows
+  std::optional<Nanos> data_wait_ns;   ///< over the whole trace
+  std::vector<Segment> segments;
+  std::vector<Stall> stalls;
+
+  std::vector<KernelGroup> kernels;
+  std::vector<CopyGroup> copies;
+  std::vector<SyncSite> sync_sites;
+  std::vector<Collective> collectives;  ///< all in the trace, in the order of their launches
+  std::vector<Episode> episodes;        ///< all in the trace, by start
+  std::vector<Episode> fetches;         ///< batches prepared, in workers or in the training process
+  std::int64_t loader_workers = 0;      ///< seen fetching
+  std::vector<RangeGroup> ranges;
+  std::vector<Arithmetic> arithmetic;
+  std::vector<MemoryUse> memory;
+  std::optional<QueueDepth> queue;
+
+  Graph graph;
+  Latencies latencies;
+  std::vector<Interval> windows;
+  std::vector<LostRecords> lost;
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] bool is_counted(std::uint32_t step) const {
+    return step != kNoIndex && steps[step].mark != StepMark::WarmUp;
+  }
+};
+
+std::string_view to_string(StepSource source);
+std::string_view to_string(SyncKind kind);
+
+}  // namespace stepscope

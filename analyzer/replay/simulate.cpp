@@ -1,0 +1,184 @@
+#include "analyzer/replay/simulate.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+constexpr Nanos kNotYet = std::numeric_limits<Nanos>::min();
+
+/// When `edge` lets its node start, or `kNotYet` if an edit has cut it.
+Nanos allowed_by(const Edge& edge, NodeState node, const NodeState* states, const Nanos* end_ns) {
+  if (edge.kind == EdgeKind::Block && node.released) return kNotYet;
+  const bool awaits = edge.kind == EdgeKind::Block || edge.kind == EdgeKind::StreamWait;
+  if (awaits && (states[edge.source].detached || node.removed)) return kNotYet;
+  return end_ns[edge.source] + (node.removed ? 0 : edge.latency_ns);
+}
+
+std::uint32_t awaited_match(const RankAnalysis& rank, const Node& node, NodeState state) {
+  const bool waits = node.kind == NodeKind::Transfer && !state.released && !state.removed;
+  return waits ? rank.collectives[node.subject].match : kNoIndex;
+}
+
+class Simulation {
+ public:
+  explicit Simulation(const Scenario& scenario)
+      : scenario_(scenario),
+        analysis_(scenario.analysis()),
+        next_node_(analysis_.ranks.size()),
+        meetings_(analysis_.matches.size()) {
+    for (std::uint32_t r = 0; r < analysis_.ranks.size(); ++r) {
+      replay_.end_ns.emplace_back(analysis_.ranks[r].graph.nodes.size());
+      runnable_.push_back(r);
+    }
+    for (std::size_t m = 0; m < meetings_.size(); ++m) {
+      for (const RankItem member : analysis_.matches[m].members) {
+        meetings_[m].missing += scenario.is_set_aside(member.rank) ? 0 : 1;
+      }
+    }
+  }
+
+  Replay run() && {
+    do {
+      while (!runnable_.empty()) {
+        const std::uint32_t rank = runnable_.back();
+        runnable_.pop_back();
+        advance(rank);
+      }
+    } while (break_deadlock());
+    measure_steps();
+    return std::move(replay_);
+  }
+
+ private:
+  struct Meeting {
+    std::int32_t missing = 0;
+    Nanos last_arrival_ns = kNotYet;
+    std::vector<std::uint32_t> paused;
+  };
+
+  void advance(std::uint32_t r) {
+    const RankAnalysis& rank = analysis_.ranks[r];
+    const NodeState* states = scenario_.states(r).data();
+    Nanos* end_ns = replay_.end_ns[r].data();
+    for (std::size_t n = next_node_[r]; n < rank.graph.nodes.size(); ++n) {
+      const Node& node = rank.graph.nodes[n];
+      Nanos start_ns = kNotYet;
+      if (const std::uint32_t match = awaited_match(rank, node, states[n]); match != kNoIndex) {
+        if (meetings_[match].missing > 0) {
+          meetings_[match].paused.push_back(r);
+          next_node_[r] = n;
+          return;
+        }
+        start_ns = meetings_[match].last_arrival_ns;
+      }
+      for (const Edge& edge : rank.graph.edges_into(n)) {
+        start_ns = std::max(start_ns, allowed_by(edge, states[n], states, end_ns));
+      }
+      end_ns[n] = start_ns == kNotYet ? node.recorded_end_ns + analysis_.clock_offsets_ns[r]
+                                      : start_ns + states[n].duration_ns;
+      if (node.kind == NodeKind::Arrival && !scenario_.is_set_aside(r)) {
+        arrive(rank.collectives[node.subject].match, end_ns[n]);
+      }
+    }
+    next_node_[r] = rank.graph.nodes.size();
+  }
+
+  void arrive(std::uint32_t match, Nanos time_ns) {
+    if (match == kNoIndex) return;
+    Meeting& meeting = meetings_[match];
+    meeting.last_arrival_ns = std::max(meeting.last_arrival_ns, time_ns);
+    if (--meeting.missing == 0) open(meeting);
+  }
+
+  void open(Meeting& meeting) {
+    meeting.missing = 0;
+    runnable_.insert(runnable_.end(), meeting.paused.begin(), meeting.paused.end());
+    meeting.paused = {};
+  }
+
+  /// Lets the paused collective that ended first go ahead. False once every rank is done.
+  bool break_deadlock() {
+    std::optional<std::pair<Nanos, std::uint32_t>> first;
+    for (std::size_t r = 0; r < analysis_.ranks.size(); ++r) {
+      const RankAnalysis& rank = analysis_.ranks[r];
+      if (next_node_[r] == rank.graph.nodes.size()) continue;
+      const Node& node = rank.graph.nodes[next_node_[r]];
+      const std::pair paused(node.recorded_end_ns + analysis_.clock_offsets_ns[r],
+                             rank.collectives[node.subject].match);
+      first = std::min(first.value_or(paused), paused);
+    }
+    if (!first) return false;
+    ++replay_.contradictions;
+    open(meetings_[first->second]);
+    return true;
+  }
+
+  void measure_steps() {
+    for (const JobStep& job_step : analysis_.steps) {
+      Nanos longest_ns = scenario_.step_floor_ns;
+      const bool all_set_aside = std::ranges::all_of(
+          job_step.members, [&](RankItem member) { return scenario_.is_set_aside(member.rank); });
+      for (const RankItem member : job_step.members) {
+        if (scenario_.is_set_aside(member.rank) && !all_set_aside) continue;
+        const Step& step = analysis_.ranks[member.rank].steps[member.item];
+        const std::vector<Nanos>& end_ns = replay_.end_ns[member.rank];
+        longest_ns = std::max(longest_ns, end_ns[step.end_node] - end_ns[step.start_node]);
+      }
+      replay_.step_durations_ns.push_back(longest_ns);
+    }
+  }
+
+  const Scenario& scenario_;
+  const Analysis& analysis_;
+  Replay replay_;
+  std::vector<std::size_t> next_node_;
+  std::vector<Meeting> meetings_;
+  std::vector<std::uint32_t> runnable_;
+};
+
+}  // namespace
+
+Replay simulate(const Scenario& scenario) { return Simulation(scenario).run(); }
+
+Nanos predict_step_ns(const Scenario& scenario) {
+  const Analysis& analysis = scenario.analysis();
+  const Nanos replayed_ns = analysis.typical_of(simulate(scenario).step_durations_ns);
+  if (replayed_ns == analysis.replayed_step_ns || analysis.replayed_step_ns <= 0) {
+    return analysis.step_ns;
+  }
+  return static_cast<Nanos>(static_cast<double>(analysis.step_ns) *
+                            share(replayed_ns, analysis.replayed_step_ns));
+}
+
+std::optional<RankItem> last_dependency(const Scenario& scenario, const Replay& replay,
+                                        RankItem node) {
+  const Analysis& analysis = scenario.analysis();
+  const RankAnalysis& rank = analysis.ranks[node.rank];
+  const NodeState* states = scenario.states(node.rank).data();
+  std::optional<RankItem> last;
+  Nanos last_ns = kNotYet;
+  for (const Edge& edge : rank.graph.edges_into(node.item)) {
+    const Nanos time_ns =
+        allowed_by(edge, states[node.item], states, replay.end_ns[node.rank].data());
+    if (time_ns <= last_ns) continue;
+    last = RankItem{node.rank, edge.source};
+    last_ns = time_ns;
+  }
+  const std::uint32_t match = awaited_match(rank, rank.graph.nodes[node.item], states[node.item]);
+  if (match == kNoIndex) return last;
+  const Nanos start_ns = replay.end_ns[node.rank][node.item] - states[node.item].duration_ns;
+  for (const RankItem member : analysis.matches[match].members) {
+    const std::uint32_t arrival = analysis.ranks[member.rank].collectives[member.item].arrival_node;
+    const Nanos time_ns = replay.end_ns[member.rank][arrival];
+    if (time_ns <= last_ns || time_ns > start_ns || scenario.is_set_aside(member.rank)) continue;
+    last = RankItem{member.rank, arrival};
+    last_ns = time_ns;
+  }
+  return last;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,178 @@
+#include "trace/kernel_names.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <span>
+
+namespace stepscope {
+namespace {
+
+/// Words in lower case, separated by spaces. In each table the first row with a match wins.
+template <class Value>
+struct KernelWords {
+  Value value;
+  std::string_view words;
+};
+
+constexpr auto kFamilyWords = std::to_array<KernelWords<KernelFamily>>({
+    {KernelFamily::Communication,
+     "ncclkernel nccldevkernel ncclsymk ncclsymdev ncclallreduce ncclallgather ncclbroadcast "
+     "ncclreduce ncclsendrecv rcclkernel rccl_main rccldevkernel rcclgenerickernel msccl deep_ep:: "
+     "dpsk::ep:: cross_device_reduce all_reduce_kernel allreduce_kernel allreducekernel "
+     "allreduce_fusion allreduce_prototype multimem_all_ multimem_one_shot symmetric_memory:: "
+     "userbuffers_"},
+    {KernelFamily::Attention, "triton_tem_fused_flex flex_attention"},
+    {KernelFamily::Matmul, "triton_tem_ triton_mm triton_bmm"},
+    {KernelFamily::Compiled, "triton_"},
+    {KernelFamily::Attention,
+     "flash_fwd flash_bwd flash:: flashattn fmha attn_fwd attn_bwd _sdpa_ attention_kernel "
+     "attentionkernel unified_attention paged_attention"},
+    {KernelFamily::LayoutConversion, "nchwtonhwc nhwctonchw batched_transpose_"},
+    {KernelFamily::MultiTensor, "multi_tensor_apply"},
+    {KernelFamily::Elementwise, "elementwise fused_dropout catarraybatchedcopy subtensorop"},
+    {KernelFamily::Convolution,
+     "scudnn hcudnn 884cudnn 1688cudnn 16816cudnn convolve convolution conv2d conv3d conv_ fprop "
+     "dgrad wgrad winograd implicit_gemm igemm_ miopensp3asmconv"},
+    {KernelFamily::Matmul, "gemm gemv nvjet cijk_ matmul splitkreduce"},
+    {KernelFamily::Softmax, "softmax"},
+    {KernelFamily::Normalization,
+     "bn_fw bn_bw batch_norm batchnorm layer_norm layernorm rms_norm rmsnorm group_norm groupnorm "
+     "rowwisemoments gammabetabackward"},
+    {KernelFamily::Pooling, "pool"},
+    {KernelFamily::Reduction, "reduce scan nll_loss"},
+    {KernelFamily::Indexing, "index embedding gather scatter sort topk permute"},
+});
+
+// cuBLAS's nvjet kernels spell their input types in one letter each, CUTLASS's by the shape of the
+// tensor-core instruction: 1688 and 16816 with fp32 accumulation and no 16-bit type are TF32.
+constexpr auto kPrecisionWords = std::to_array<KernelWords<Precision>>({
+    {Precision::Fp8, "e4m3 e5m2 fp8 float8 nvjet_q nvjet_r _f8"},
+    {Precision::Bf16, "bf16 bfloat16 nvjet_t _bbs_ _bss_"},
+    {Precision::Fp16, "f16 fp16 half hgemm hcudnn h884 h1688 h16816 nvjet_h _hhs_ _hss_ _hb_"},
+    {Precision::Tf32, "tf32 tfloat32 tensorop_s1688 nvjet_s"},
+    {Precision::Int8, "int8 i8i8 i8816 i16832"},
+    {Precision::Fp64, "dgemm zgemm d884 f64 <double _db_"},
+    {Precision::Fp32, "sgemm cgemm scudnn f32 float _sb_"},
+});
+
+constexpr std::string_view kTensorCoreWords =
+    "884 1688 16816 16832 tensorop wmma gmma hmma imma nvjet tf32 tfloat32 xdl _mi16x _mi32x "
+    "tensor16x8 warpgroupsize igemm_";
+
+bool has_any_word(std::string_view lower_name, std::string_view words) {
+  while (!words.empty()) {
+    const std::size_t length = std::min(words.find(' '), words.size());
+    if (lower_name.find(words.substr(0, length)) != std::string_view::npos) return true;
+    words.remove_prefix(std::min(length + 1, words.size()));
+  }
+  return false;
+}
+
+template <class Value, std::size_t N>
+Value first_match(const std::array<KernelWords<Value>, N>& table, std::string_view lower_name) {
+  for (const auto& row : table) {
+    if (has_any_word(lower_name, row.words)) return row.value;
+  }
+  return Value{};
+}
+
+bool is_identifier_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
+
+/// The first identifier in `text` for which `wanted` holds.
+template <class Wanted>
+std::string_view find_identifier(std::string_view text, Wanted wanted) {
+  for (std::size_t start = 0; start < text.size(); ++start) {
+    std::size_t end = start;
+    while (end < text.size() && is_identifier_character(text[end])) ++end;
+    if (end > start && wanted(text.substr(start, end - start))) {
+      return text.substr(start, end - start);
+    }
+    start = end;
+  }
+  return {};
+}
+
+bool names_an_operation(std::string_view word) {
+  static constexpr auto kWrappers =
+      std::to_array<std::string_view>({"AUnaryFunctor", "BUnaryFunctor", "BinaryFunctor",
+                                       "ReduceOp", "gpu_kernel_impl", "gpu_kernel_impl_nocast"});
+  if (std::ranges::find(kWrappers, word) != kWrappers.end()) return false;
+  return word.find("unctor") != std::string_view::npos ||
+         word.find("_kernel") != std::string_view::npos || word.ends_with("Ops") ||
+         word.ends_with("Impl") || word.starts_with("launch_") || word.starts_with("cutlass_") ||
+         word.starts_with("FlashAttn");
+}
+
+}  // namespace
+
+KernelTraits classify_kernel(std::string_view name) {
+  std::string lower(name);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  // The library's name holds "gemm", which few of its kernels are.
+  for (std::size_t at = 0; (at = lower.find("fbgemm", at)) != std::string::npos;)
+    lower[at + 2] = '_';
+  // Parameter lists name helper types such as "ConvolutionParams" or "IndexType".
+  const std::string_view whole = lower;
+  const std::size_t anonymous = whole.starts_with("(") ? 1 : 0;
+  const std::string_view head = whole.substr(0, whole.find('<', anonymous));
+  KernelTraits traits{.family = first_match(kFamilyWords, head)};
+  if (traits.family == KernelFamily::Other) traits.family = first_match(kFamilyWords, whole);
+  if (traits.family == KernelFamily::Other && head.starts_with("nccl")) {
+    traits.family = KernelFamily::Communication;
+  }
+  traits.precision = first_match(kPrecisionWords, whole);
+  const bool multiplies =
+      traits.family == KernelFamily::Matmul || traits.family == KernelFamily::Convolution;
+  // Libraries run 16-bit and 8-bit products on tensor cores unless the name says otherwise.
+  const bool narrow = traits.precision == Precision::Bf16 || traits.precision == Precision::Fp8 ||
+                      traits.precision == Precision::Fp16;
+  const bool scalar = has_any_word(whole, "gemv simt ffma sgemm hgemm splitkreduce _engine");
+  traits.tensor_cores =
+      (multiplies && (has_any_word(whole, kTensorCoreWords) || (narrow && !scalar))) ||
+      (traits.family == KernelFamily::Attention && narrow);
+  return traits;
+}
+
+bool is_convolution_operator(std::string_view name) {
+  return name.starts_with("aten::") &&
+         (name.find("convolution") != std::string_view::npos || name.starts_with("aten::conv"));
+}
+
+std::string readable_kernel_name(std::string_view name) {
+  std::string text(name.starts_with("void ") ? name.substr(5) : name);
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = text.find(kAnonymous, at)) != std::string::npos;) {
+    text.erase(at, kAnonymous.size());
+  }
+  const std::string_view whole = text;
+  const std::size_t head_length = std::min(whole.find_first_of("<("), whole.size());
+  std::string_view head = whole.substr(0, head_length);
+  if (const std::size_t scope = head.rfind("::"); scope != std::string_view::npos) {
+    head.remove_prefix(scope + 2);
+  }
+  if (head.empty() || head.ends_with(' ')) return std::string(name);
+  const bool has_template = head_length < whole.size() && whole[head_length] == '<';
+  const std::string_view operation =
+      has_template ? find_identifier(whole.substr(head_length), names_an_operation) : "";
+  if (operation.empty()) return std::string(head);
+  return std::string(head) + "[" + std::string(operation) + "]";
+}
+
+std::string_view to_string(KernelFamily family) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"other", "matmul", "convolution", "attention", "softmax", "normalization", "elementwise",
+       "reduction", "indexing", "pooling", "multi_tensor", "layout_conversion", "compiled",
+       "communication"});
+  return kNames.at(static_cast<std::size_t>(family));
+}
+
+std::string_view to_string(Precision precision) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"unknown", "fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"});
+  return kNames.at(static_cast<std::size_t>(precision));
+}
+
+}  // namespace stepscope
