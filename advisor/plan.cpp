@@ -1,0 +1,205 @@
+#include "advisor/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "advisor/format.h"
+#include "advisor/verdict.h"
+#include "analyzer/job/warnings.h"
+#include "analyzer/replay/simulate.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// A smaller gain is not worth a change.
+constexpr double kLeastGain = 0.01;
+/// With more unknown time or replay error than this, a number would be a guess.
+constexpr double kWithholdLimit = 0.2;
+
+struct Candidate {
+  const Rule* rule = nullptr;
+  std::optional<Proposal> proposal;
+  Nanos gain_ns = 0;
+  std::string covered_by;  ///< the fix that took its gain
+};
+
+/// How far a rerun may stray from any prediction, as a share of the step: the replay's own error,
+/// the doubt about the typical step, and the few percent by which runs differ.
+double rerun_margin(const Analysis& analysis) {
+  constexpr double kBetweenRuns = 0.03;
+  constexpr double kMostNoise = 0.08;
+  std::vector<double> deviations;
+  for (const JobStep& step : analysis.steps) {
+    if (step.mark != StepMark::Steady) continue;
+    deviations.push_back(
+        share(std::abs(step.duration_ns - analysis.step_median_ns), analysis.step_median_ns));
+  }
+  const double noise =
+      2.5 * mean(deviations) / std::sqrt(std::max<double>(1, std::ssize(deviations)));
+  return std::hypot(kBetweenRuns, std::min(noise, kMostNoise), analysis.replay_error);
+}
+
+class Planner {
+ public:
+  Planner(const Analysis& analysis, const std::vector<const Rule*>& rules)
+      : analysis_(analysis), expected_(analysis), step_ns_(analysis.step_ns) {
+    for (const Rule* rule : rules) candidates_.push_back({.rule = rule});
+  }
+
+  Advice plan() && {
+    advice_.verdict = describe_bottleneck(analysis_);
+    ask_rules();
+    for (const Candidate& candidate : candidates_)
+      outside_window_ns_ += outside_window_of(candidate);
+    basis_ = outside_window_ns_ > 0 ? Basis::Mean : analysis_.basis;
+    while (!candidates_.empty()) {
+      const auto best = std::ranges::max_element(candidates_, {}, &Candidate::gain_ns);
+      if (!is_worthwhile(best->gain_ns)) break;
+      take(std::move(*best));
+      candidates_.erase(best);
+      ask_rules();
+    }
+    withhold_if_untrustworthy();
+    list_the_rest();
+    return std::move(advice_);
+  }
+
+ private:
+  [[nodiscard]] bool is_worthwhile(Nanos gain_ns) const {
+    return share(gain_ns, step_ns_ + outside_window_ns_) >= kLeastGain;
+  }
+
+  [[nodiscard]] Nanos outside_window_of(const Candidate& candidate) const {
+    if (!candidate.proposal || !candidate.proposal->gain) return 0;
+    const Nanos time_ns = candidate.proposal->gain->outside_window_ns;
+    return share(time_ns, analysis_.step_ns) >= kLeastGain ? time_ns : 0;
+  }
+
+  void ask_rules() {
+    const RuleContext context{analysis_, expected_, step_ns_, advice_.findings};
+    const bool first_round = advice_.findings.empty();
+    for (Candidate& candidate : candidates_) {
+      RuleResult result = NotChecked{"It needs a trace, and the input has only NCCL logs."};
+      if (!analysis_.ranks.empty() || candidate.rule->reads_logs)
+        result = candidate.rule->check(context);
+      if (const auto* unchecked = std::get_if<NotChecked>(&result);
+          unchecked != nullptr && first_round) {
+        advice_.not_checked.push_back({std::string(candidate.rule->id), unchecked->reason});
+      }
+      const bool was_worthwhile = is_worthwhile(candidate.gain_ns);
+      candidate.proposal.reset();
+      candidate.gain_ns = 0;
+      if (auto* proposal = std::get_if<Proposal>(&result)) {
+        candidate.proposal = std::move(*proposal);
+        if (candidate.proposal->gain && !analysis_.steps.empty()) {
+          candidate.gain_ns = step_ns_ - context.step_with(candidate.proposal->gain->expected) +
+                              outside_window_of(candidate);
+        }
+      }
+      if (was_worthwhile && !is_worthwhile(candidate.gain_ns)) {
+        candidate.covered_by = advice_.findings.back().rule;
+      }
+    }
+  }
+
+  void take(Candidate candidate) {
+    const Gain& gain = *candidate.proposal->gain;
+    if (!optimistic_) optimistic_ = pessimistic_ = expected_;
+    gain.expected(expected_);
+    (gain.optimistic ? gain.optimistic : gain.expected)(*optimistic_);
+    (gain.pessimistic ? gain.pessimistic : gain.expected)(*pessimistic_);
+
+    Prediction prediction{.baseline_ns = step_ns_ + outside_window_ns_,
+                          .basis = basis_,
+                          .method = gain.method,
+                          .assumption = gain.assumption,
+                          .batch_factor = gain.batch_factor};
+    step_ns_ = predict_step_ns(expected_);
+    outside_window_ns_ -= std::min(outside_window_ns_, outside_window_of(candidate));
+    prediction.step_ns = step_ns_ + outside_window_ns_;
+    const double margin = rerun_margin(analysis_);
+    const auto widened = [&](Nanos time_ns, double factor) {
+      return static_cast<Nanos>(static_cast<double>(time_ns + outside_window_ns_) * factor);
+    };
+    prediction.low_ns = widened(std::min(step_ns_, predict_step_ns(*optimistic_)), 1 - margin);
+    prediction.high_ns = widened(std::max(step_ns_, predict_step_ns(*pessimistic_)), 1 + margin);
+    // Unrecorded work may fill what looks like room to gain.
+    if (analysis_.unknown_share > kTrustLimit) {
+      const Nanos gained_ns = std::max<Nanos>(0, analysis_.step_ns - step_ns_);
+      prediction.high_ns += std::min(gained_ns, analysis_.typical[Cause::Unknown]);
+    }
+
+    Finding& finding = add_finding(candidate);
+    finding.prediction = std::move(prediction);
+    finding.edit = gain.expected;
+  }
+
+  Finding& add_finding(Candidate& candidate) {
+    Finding& finding = advice_.findings.emplace_back(std::move(candidate.proposal->finding));
+    finding.rule = candidate.rule->id;
+    return finding;
+  }
+
+  void withhold_if_untrustworthy() {
+    const bool unknown = analysis_.unknown_share > kWithholdLimit;
+    if (!unknown && std::abs(analysis_.replay_error) <= kWithholdLimit) return;
+    const std::string reason =
+        unknown ? fmt::format("{} of the step is work that the trace does not show",
+                              format_percent(analysis_.unknown_share))
+                : fmt::format("the replay is off by {}", format_percent(analysis_.replay_error));
+    // What is left of such a fix is a guess, unless the rule would speak with no gain at all.
+    std::erase_if(advice_.findings, [&](Finding& finding) {
+      finding.prediction.reset();
+      finding.edit = nullptr;
+      if (find_rule(finding.rule).needs_no_gain) return false;
+      advice_.masked.push_back({finding.rule, fmt::format("{}, but no gain can be predicted: {}.",
+                                                          finding.title, reason)});
+      return true;
+    });
+  }
+
+  void list_the_rest() {
+    std::optional<std::string> limit;
+    for (Candidate& candidate : candidates_) {
+      if (!candidate.proposal) continue;
+      if (!candidate.proposal->gain || candidate.rule->needs_no_gain) {
+        add_finding(candidate);
+      } else if (!candidate.covered_by.empty()) {
+        advice_.masked.push_back(
+            {std::string(candidate.rule->id),
+             fmt::format("After {} it gains nothing more.", candidate.covered_by)});
+      } else if (candidate.proposal->substantial) {
+        if (!limit) limit = describe_limit(expected_);
+        advice_.masked.push_back({std::string(candidate.rule->id), *limit});
+      }
+    }
+  }
+
+  const Analysis& analysis_;
+  std::vector<Candidate> candidates_;
+  Scenario expected_;
+  std::optional<Scenario> optimistic_;
+  std::optional<Scenario> pessimistic_;
+  Nanos step_ns_;
+  Nanos outside_window_ns_ = 0;
+  Basis basis_ = Basis::Median;
+  Advice advice_;
+};
+
+}  // namespace
+
+Advice advise_with(const Analysis& analysis, const std::vector<const Rule*>& rules) {
+  return Planner(analysis, rules).plan();
+}
+
+Advice advise(const Analysis& analysis, const AdviceOptions& options) {
+  std::vector<const Rule*> rules;
+  for (const Rule& rule : all_rules()) rules.push_back(&rule);
+  for (const std::string& id : options.ignored_rules) std::erase(rules, &find_rule(id));
+  return advise_with(analysis, rules);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,52 @@
+#include "advisor/verdict.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/format.h"
+#include "analyzer/replay/critical_path.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+struct Limit {
+  std::string_view name;
+  Nanos time_ns = 0;
+};
+
+Limit largest_limit(const Breakdown& time, bool has_gpu) {
+  const Nanos host_ns = time[Cause::Launch] + time[Cause::OtherHost] + time[Cause::Sync];
+  return std::ranges::max(
+      {Limit{has_gpu ? "GPU compute" : "compute on the CPU", time[Cause::Compute]},
+       Limit{"communication", time[Cause::Communication] + time[Cause::PeerWait]},
+       Limit{"memory copies", time[Cause::MemoryCopy]},
+       Limit{"data loading", time[Cause::DataLoading]},
+       Limit{has_gpu ? "the host" : "host work outside the model", host_ns},
+       Limit{"work that the trace does not show", time[Cause::Unknown]}},
+      {}, &Limit::time_ns);
+}
+
+}  // namespace
+
+std::string describe_bottleneck(const Analysis& analysis) {
+  if (analysis.typical.total_ns() == 0) return "";
+  const Limit limit = largest_limit(analysis.typical, analysis.has_gpu());
+  return fmt::format("The largest share of the {} goes to {}: {}.",
+                     analysis.has_steps ? "step" : "trace", limit.name,
+                     format_percent(share(limit.time_ns, analysis.typical.total_ns())));
+}
+
+std::string describe_limit(const Scenario& scenario) {
+  const Analysis& analysis = scenario.analysis();
+  const bool floored =
+      scenario.step_floor_ns > 0 &&
+      analysis.typical_of(simulate(scenario).step_durations_ns) <= scenario.step_floor_ns;
+  const std::string_view limit =
+      floored ? "data loading"
+              : largest_limit(find_critical_path(scenario).time, analysis.has_gpu()).name;
+  return fmt::format("It would gain nothing while {} limits the step.", limit);
+}
+
+}  // namespace stepscope
