@@ -5,6 +5,8 @@
 
 namespace stepscope::cli {
 
+Command analyze_command();
+Command explain_command();
 Command record_command();
 Command trigger_command();
 

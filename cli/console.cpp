@@ -60,4 +60,13 @@ void write_result(const std::string& file, std::string_view content) {
                   "Name a file in a folder that exists and has room, with -o");
 }
 
+void refuse_to_overwrite(const std::string& file, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(file, input, absent)) {
+      throw UserError(fmt::format("{} is also an input", file), "Name another file with -o");
+    }
+  }
+}
+
 }  // namespace stepscope::cli

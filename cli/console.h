@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace stepscope::cli {
 
@@ -15,5 +16,8 @@ bool wants_decoration(std::FILE* stream);
 /// Writes a result to stdout if `file` is empty or "-". Otherwise it replaces the file in one
 /// step, so that a failure loses nothing. Throws `UserError`.
 void write_result(const std::string& file, std::string_view content);
+
+/// Throws `UserError` if `file` is one of the inputs.
+void refuse_to_overwrite(const std::string& file, const std::vector<std::string>& inputs);
 
 }  // namespace stepscope::cli

@@ -6,7 +6,13 @@
 int main(int argc, char** argv) {
   using namespace stepscope::cli;
   try {
-    return run_command_line({record_command(), trigger_command()}, {argv + 1, argv + argc});
+    const std::vector<Command> commands{
+        record_command(),
+        trigger_command(),
+        analyze_command(),
+        explain_command(),
+    };
+    return run_command_line(commands, {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     print_message(error.what());
     return kExitBadInput;

@@ -1,2 +1,2 @@
 stepscope_library(report)
-target_link_libraries(stepscope_report PUBLIC stepscope_trace PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(stepscope_report PUBLIC stepscope_advisor PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,70 @@
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/loading.h"
+#include "report/json/json_report.h"
+#include "report/text/text_report.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct AnalyzeArguments {
+  std::vector<std::string> paths;
+  std::string format = "text";
+  std::string output;
+  std::vector<std::string> what_ifs;
+  bool details = false;
+  AnalysisFlags flags;
+};
+
+int run_analyze(const AnalyzeArguments& arguments) {
+  const Config config = resolve_config(arguments.flags);
+  std::vector<WhatIf> what_ifs;
+  what_ifs.reserve(arguments.what_ifs.size());
+  for (const std::string& text : arguments.what_ifs) what_ifs.push_back(parse_what_if(text));
+  refuse_to_overwrite(arguments.output, arguments.paths);
+
+  const Report report = make_report(load_analysis(arguments.paths, config.analysis),
+                                    arguments.paths, config.advice, what_ifs);
+  const bool to_stdout = arguments.output.empty() || arguments.output == "-";
+  if (arguments.format == "text") {
+    write_result(arguments.output,
+                 render_text(report, {to_stdout && wants_decoration(stdout), arguments.details}));
+    return kExitDone;
+  }
+  write_result(arguments.output, render_json(report));
+  for (const std::string& warning : report.analysis.warnings) print_message("warning: " + warning);
+  return kExitDone;
+}
+
+}  // namespace
+
+Command analyze_command() {
+  const auto arguments = std::make_shared<AnalyzeArguments>();
+  Command command{
+      .name = "analyze",
+      .summary = "Explain where each step's time goes, and rank the fixes",
+      .examples =
+          "  stepscope analyze stepscope-run\n"
+          "  stepscope analyze traces/ --details\n"
+          "  stepscope analyze trace.json.gz --format json -o baseline.json\n"
+          "  stepscope analyze traces/ --what-if network=2 --what-if 'kernels:gemm=1.5'",
+      .options =
+          {{.names = "PATH",
+            .help = "A recording, a PyTorch profiler trace, an Nsight Systems SQLite export, an "
+                    "NCCL log, or a folder of them",
+            .target = &arguments->paths,
+            .required = true},
+           {"--format", "The form of the report", &arguments->format, "FORMAT", {"text", "json"}},
+           {"-o,--output", "Write the report to a file", &arguments->output, "FILE"},
+           {"--details", "Add the tables: phases, steps, stalls, collectives, kernels",
+            &arguments->details},
+           {"--what-if", "Replay with an edit; may be repeated: " + std::string(kWhatIfForms),
+            &arguments->what_ifs, "EDIT"}},
+      .run = [arguments] { return run_analyze(*arguments); }};
+  arguments->flags.declare(command.options);
+  return command;
+}
+
+}  // namespace stepscope::cli

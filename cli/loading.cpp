@@ -1,0 +1,67 @@
+#include "cli/loading.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <future>
+
+#include "advisor/format.h"
+#include "analyzer/statistics.h"
+#include "cli/console.h"
+
+namespace stepscope::cli {
+namespace {
+
+void draw_progress(std::uint64_t done_bytes, std::uint64_t total_bytes) {
+  constexpr std::size_t kWidth = 30;
+  const double part = std::min(1.0, share(done_bytes, total_bytes));
+  const auto filled = static_cast<std::size_t>(part * kWidth);
+  fmt::print(stderr, "\r\x1b[KReading [{:<{}}] {:3.0f}% of {}", std::string(filled, '#'), kWidth,
+             100 * part, format_bytes(static_cast<double>(total_bytes)));
+}
+
+}  // namespace
+
+void AnalysisFlags::declare(std::vector<Option>& options) {
+  options.insert(
+      options.end(),
+      {{"--ignore", "Silence a rule; may be repeated", &ignored_rules, "RULE"},
+       {"--step-range", "Take the host ranges whose names match as the steps", &step_range,
+        "REGEX"},
+       {"--comm-kernel", "Count the kernels that match as communication; may be repeated",
+        &comm_kernels, "REGEX"},
+       {"--config", "Read these three from a file, in place of ./stepscope.json", &config_file,
+        "FILE"}});
+}
+
+Config resolve_config(const AnalysisFlags& flags) {
+  Config config = read_config(flags.config_file);
+  if (!flags.step_range.empty()) config.analysis.step_range.emplace(flags.step_range);
+  for (const std::string& pattern : flags.comm_kernels)
+    config.analysis.comm_kernels.emplace_back(pattern);
+  for (const std::string& rule : flags.ignored_rules)
+    config.advice.ignored_rules.emplace_back(find_rule(rule).id);
+  return config;
+}
+
+Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
+                       std::vector<Trace>* traces) {
+  const Input input = open_input({paths.begin(), paths.end()});
+  if (!wants_decoration(stderr)) return analyze(input, options, nullptr, traces);
+
+  std::uint64_t total_bytes = 0;
+  for (const Source& source : input.sources) total_bytes += source.bytes;
+  LoadProgress progress;
+  auto result =
+      std::async(std::launch::async, [&] { return analyze(input, options, &progress, traces); });
+  bool drawn = false;
+  while (result.wait_for(std::chrono::milliseconds(drawn ? 100 : 400)) !=
+         std::future_status::ready) {
+    draw_progress(progress.bytes_done, total_bytes);
+    drawn = true;
+  }
+  if (drawn) fmt::print(stderr, "\r\x1b[K");
+  return result.get();
+}
+
+}  // namespace stepscope::cli

@@ -1,0 +1,19 @@
+#include "cli/reporting.h"
+
+#include "cli/console.h"
+#include "cli/loading.h"
+#include "report/json/json_report.h"
+#include "report/text/text_report.h"
+
+namespace stepscope::cli {
+
+void report_recording(const std::filesystem::path& folder) {
+  const Config config = read_config();
+  const std::vector<std::string> paths{folder.string()};
+  const Report report = make_report(load_analysis(paths, config.analysis), paths, config.advice);
+  std::fputs(("\n" + render_text(report, {.colour = wants_decoration(stderr)})).c_str(), stderr);
+  write_result(folder / "report.txt", render_text(report, {.details = true}));
+  write_result(folder / "report.json", render_json(report));
+}
+
+}  // namespace stepscope::cli

@@ -1,0 +1,103 @@
+#include "report/json/json_report.h"
+
+#include "report/json/sections.h"
+
+namespace stepscope {
+namespace {
+
+void write_json_steps(const Analysis& analysis, JsonWriter& json) {
+  const std::vector<JobStep> none;
+  json.key("steps").objects(analysis.has_steps ? analysis.steps : none, [&](const JobStep& step) {
+    json.field("number", step.number);
+    json.micros("duration_us", step.duration_ns);
+    json.field("mark", to_string(step.mark));
+    json.field("slowest_rank", analysis.ranks[step.slowest.rank].info.rank);
+    if (!step.excess) return;
+    json.key("excess").object([&] {
+      json.field("rank", analysis.ranks[step.excess->rank].info.rank);
+      json.field("cause", to_string(step.excess->cause));
+      json.field("range", step.excess->range);
+      json.micros("time_us", step.excess->excess_ns);
+    });
+  });
+}
+
+void write_json_stragglers(const Analysis& analysis, JsonWriter& json) {
+  json.key("straggler_ranks").array(analysis.stragglers, [&](const Straggler& straggler) {
+    json.value(analysis.ranks[straggler.rank].info.rank);
+  });
+  json.key("stragglers").objects(analysis.stragglers, [&](const Straggler& straggler) {
+    const RunInfo& info = analysis.ranks[straggler.rank].info;
+    json.field("rank", info.rank);
+    json.field("host", info.machine.host);
+    json.field("share_pct", 100 * straggler.share);
+    json.micros("peer_wait_us", straggler.peer_wait_ns);
+    json.field("cause", to_string(straggler.cause));
+    json.micros("cause_excess_us", straggler.cause_excess_ns);
+    json.field("range", straggler.range);
+    json.field("phase", to_string(straggler.phase));
+    json.micros("phase_excess_us", straggler.phase_excess_ns);
+  });
+}
+
+void write_json_job(const Report& report, JsonWriter& json) {
+  const Analysis& analysis = report.analysis;
+  const auto if_stepped = [&](auto value) {
+    return analysis.has_steps ? std::optional(value) : std::nullopt;
+  };
+  const auto if_replayed = [&](double value) {
+    return analysis.steps.empty() ? std::nullopt : std::optional(value);
+  };
+  json.field("schema_version", kReportSchemaVersion);
+  json.field("name", analysis.name);
+  json.field("world_size",
+             analysis.ranks.empty() ? std::nullopt : std::optional(analysis.world_size));
+  json.micros("step_median_us", if_stepped(analysis.step_median_ns));
+  json.micros("step_typical_us", if_stepped(analysis.step_ns));
+  json.field("step_basis", if_stepped(to_string(analysis.basis)));
+  json.field("step_variation_pct", if_stepped(100 * report.summary.step_variation));
+  json.field("samples_per_step", analysis.samples_per_step);
+  json.field("samples_per_s", report.summary.samples_per_s);
+  json.field("replay_error_pct", if_replayed(100 * analysis.replay_error));
+  json.field("unknown_pct", if_replayed(100 * analysis.unknown_share));
+  json.field("verdict", report.advice.verdict);
+  write_json_breakdown("typical_breakdown_us", analysis.typical, json);
+  if (!report.what_if) return;
+  json.key("what_if").object([&] {
+    json.key("edits").values(report.what_if->edits);
+    json.micros("baseline_us", analysis.step_ns);
+    json.micros("step_us", report.what_if->step_ns);
+    json.field("basis", to_string(analysis.basis));
+  });
+}
+
+}  // namespace
+
+void write_json_site(const SourceSite& site, JsonWriter& json) {
+  json.field("file", site.file.empty() ? std::nullopt : std::optional<std::string_view>(site.file));
+  json.field("line", site.line > 0 ? std::optional(site.line) : std::nullopt);
+}
+
+void write_json_breakdown(std::string_view name, const Breakdown& breakdown, JsonWriter& json) {
+  json.key(name).object([&] {
+    for (const Cause cause : kCauses) json.micros(to_string(cause), breakdown[cause]);
+  });
+}
+
+std::string render_json(const Report& report) {
+  JsonWriter json;
+  json.object([&] {
+    write_json_job(report, json);
+    write_json_advice(report.advice, json);
+    json.key("warnings").values(report.analysis.warnings);
+    write_json_stragglers(report.analysis, json);
+    write_json_steps(report.analysis, json);
+    write_json_ranks(report.analysis, json);
+    write_json_summary(report, json);
+    write_json_run(report.analysis, json);
+    json.field("next_command", next_command(report));
+  });
+  return json.take();
+}
+
+}  // namespace stepscope

@@ -1,0 +1,18 @@
+// Parts of the JSON report. Each writes members of the object that is open.
+#pragma once
+
+#include "report/json/writer.h"
+#include "report/report.h"
+
+namespace stepscope {
+
+void write_json_advice(const Advice& advice, JsonWriter& json);
+void write_json_ranks(const Analysis& analysis, JsonWriter& json);
+void write_json_summary(const Report& report, JsonWriter& json);
+/// The first rank's command, versions, machine, settings and whole-run log, and NCCL's transports.
+void write_json_run(const Analysis& analysis, JsonWriter& json);
+
+void write_json_site(const SourceSite& site, JsonWriter& json);
+void write_json_breakdown(std::string_view name, const Breakdown& breakdown, JsonWriter& json);
+
+}  // namespace stepscope

@@ -1,0 +1,95 @@
+#include "report/report.h"
+
+#include <fmt/core.h>
+
+#include "advisor/format.h"
+#include "analyzer/gpu_peaks.h"
+#include "analyzer/statistics.h"
+#include "report/escape.h"
+
+namespace stepscope {
+namespace {
+
+WhatIfResult apply_what_ifs(Analysis& analysis, const std::vector<WhatIf>& what_ifs) {
+  WhatIfResult result;
+  Scenario scenario(analysis);
+  for (const WhatIf& what_if : what_ifs) {
+    result.edits.push_back(what_if.text);
+    what_if.edit(scenario);
+    if (!what_if.applies(analysis)) {
+      analysis.warnings.push_back(
+          fmt::format("--what-if {} finds nothing to change in this trace.", what_if.text));
+    }
+  }
+  result.step_ns = predict_step_ns(scenario);
+  return result;
+}
+
+std::string join_shell_words(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += " " + quote_shell_word(word);
+  return line;
+}
+
+}  // namespace
+
+Report make_report(Analysis analysis, std::vector<std::string> paths, const AdviceOptions& options,
+                   const std::vector<WhatIf>& what_ifs) {
+  Report report{.analysis = std::move(analysis), .paths = std::move(paths)};
+  report.advice = advise(report.analysis, options);
+  report.summary = summarise(report.analysis);
+  report.critical_path = find_critical_path(Scenario(report.analysis));
+  if (!what_ifs.empty()) report.what_if = apply_what_ifs(report.analysis, what_ifs);
+  return report;
+}
+
+std::vector<std::string> headline_parts(const Report& report) {
+  const Analysis& analysis = report.analysis;
+  std::vector<std::string> parts{analysis.name};
+  if (analysis.ranks.empty()) return {analysis.name, "NCCL log"};
+  const auto recorded = std::ssize(analysis.ranks);
+  parts.push_back((recorded < analysis.world_size ? fmt::format("{} of ", recorded) : "") +
+                  format_count(analysis.world_size, "rank"));
+  if (const GpuInfo* gpu = busiest_gpu(analysis.ranks.front());
+      gpu != nullptr && !gpu->name.empty()) {
+    parts.push_back(gpu->name);
+  }
+  if (!analysis.has_gpu()) parts.emplace_back("no GPU");
+  if (analysis.has_steps) {
+    parts.push_back(format_count(std::ssize(analysis.steps), "step"));
+    parts.push_back(fmt::format("{} a step{}", format_duration(analysis.step_ns),
+                                analysis.basis == Basis::Mean ? " on average" : ""));
+  } else {
+    parts.push_back(fmt::format("no steps · {}", format_duration(analysis.step_ns)));
+  }
+  if (report.summary.samples_per_s) {
+    parts.push_back(fmt::format("{} samples/s", format_number(*report.summary.samples_per_s)));
+  }
+  return parts;
+}
+
+std::string describe_prediction(const Analysis& analysis, const Prediction& prediction) {
+  const bool in_seconds = prediction.step_ns >= 10 * kSecond;
+  const auto number = [&](Nanos time_ns) {
+    return format_number(share(time_ns, in_seconds ? kSecond : kMillisecond));
+  };
+  const std::string times =
+      fmt::format("{} → {} {} ({}-{})", number(prediction.baseline_ns), number(prediction.step_ns),
+                  in_seconds ? "s" : "ms", number(prediction.low_ns), number(prediction.high_ns));
+  if (prediction.batch_factor == 1) return times;
+  if (!analysis.samples_per_step) return times + " for as many samples";
+  const auto rate = [&](Nanos time_ns) {
+    return format_number(share(*analysis.samples_per_step, time_ns) * kSecond);
+  };
+  return fmt::format("{} → {} samples/s ({}-{})", rate(prediction.baseline_ns),
+                     rate(prediction.step_ns), rate(prediction.high_ns), rate(prediction.low_ns));
+}
+
+std::string next_command(const Report& report) {
+  const std::vector<Finding>& findings = report.advice.findings;
+  if (!findings.empty()) return "stepscope explain " + findings.front().rule;
+  if (report.analysis.ranks.empty()) return "stepscope record -- COMMAND";
+  return "stepscope view" + join_shell_words(report.paths);
+}
+
+}  // namespace stepscope

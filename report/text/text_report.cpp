@@ -1,0 +1,152 @@
+#include "report/text/text_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/format.h"
+#include "advisor/palette.h"
+#include "analyzer/job/warnings.h"
+#include "analyzer/statistics.h"
+#include "report/notes.h"
+#include "report/tables.h"
+#include "report/text/page.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::size_t kFindingIndent = 3;
+
+void write_headline(const Report& report, TextPage& page) {
+  std::string line;
+  for (const std::string& part : headline_parts(report)) line += (line.empty() ? "" : " · ") + part;
+  page.paragraph(line, 0, Ink::Bold);
+}
+
+void write_breakdown(const Analysis& analysis, TextPage& page) {
+  constexpr std::size_t kBarWidth = 40;
+  const Breakdown& typical = analysis.typical;
+  auto causes = kCauses;
+  std::ranges::stable_sort(causes, std::greater(), [&](Cause cause) { return typical[cause]; });
+  page.gap();
+  for (const Cause cause : causes) {
+    const double part = share(typical[cause], typical.total_ns());
+    if (part < 0.005) continue;
+    page.write(fmt::format("  {:<18}{:>8}  ", display_name(cause), format_duration(typical[cause])))
+        .bar(part, kBarWidth, cause_colour(cause))
+        .write(fmt::format("{:>6}", format_percent(part)))
+        .end_line();
+  }
+}
+
+void write_finding(const Report& report, std::size_t index, TextStyle style, TextPage& page) {
+  constexpr std::size_t kGainColumn = 52;
+  constexpr std::size_t kBriefEvidence = 2;
+  const Finding& finding = report.advice.findings[index];
+  page.gap();
+  page.write(fmt::format("{}. {}", index + 1, finding.title), Ink::Bold).tab(kGainColumn);
+  if (finding.prediction) {
+    page.write(
+            (index > 0 ? "then " : "") + describe_prediction(report.analysis, *finding.prediction),
+            Ink::Good)
+        .tab(0);
+  }
+  page.write(finding.rule, Ink::Faint).end_line();
+  const std::size_t shown =
+      style.details ? finding.evidence.size() : std::min(kBriefEvidence, finding.evidence.size());
+  for (std::size_t i = 0; i < shown; ++i) page.paragraph(finding.evidence[i].text, kFindingIndent);
+  if (!finding.ranks.empty() && finding.ranks.size() < report.analysis.ranks.size()) {
+    page.paragraph(fmt::format("Seen on {}.", describe_ranks(finding.ranks)), kFindingIndent);
+  }
+  const std::string site = format_site(finding.site);
+  page.paragraph(fmt::format("{}  {}", site.empty() ? "Fix:" : site, finding.fix), kFindingIndent,
+                 Ink::Bold, 2);
+  if (finding.prediction && !finding.prediction->assumption.empty()) {
+    page.paragraph("Assumed: " + finding.prediction->assumption, kFindingIndent, Ink::Faint, 2);
+  }
+  if (!finding.risk.empty())
+    page.paragraph("Risk: " + finding.risk, kFindingIndent, Ink::Warning, 2);
+}
+
+/// Rules with the same reason share a line.
+void write_rule_notes(std::string_view label, const std::vector<RuleNote>& notes, TextPage& page) {
+  std::vector<RuleNote> merged;
+  for (const RuleNote& note : notes) {
+    const auto same = std::ranges::find(merged, note.reason, &RuleNote::reason);
+    if (same == merged.end()) {
+      merged.push_back(note);
+    } else {
+      same->rule += ", " + note.rule;
+    }
+  }
+  for (const RuleNote& note : merged) {
+    page.paragraph(fmt::format("{}: {}. {}", label, note.rule, note.reason), 0, Ink::Plain, 2);
+  }
+}
+
+void write_plan(const Report& report, TextStyle style, TextPage& page) {
+  const Advice& advice = report.advice;
+  for (std::size_t i = 0; i < advice.findings.size(); ++i) write_finding(report, i, style, page);
+  page.gap();
+  if (advice.findings.empty()) page.paragraph(describe_empty_plan(report), 0, Ink::Good);
+  write_rule_notes("Masked for now", advice.masked, page);
+  if (style.details) {
+    write_rule_notes("Not checked", advice.not_checked, page);
+  } else if (!advice.not_checked.empty()) {
+    page.paragraph(
+        fmt::format("Not checked, for lack of evidence: {}. --details says which, and why.",
+                    format_count(std::ssize(advice.not_checked), "rule")),
+        0, Ink::Faint);
+  }
+}
+
+void write_warnings(const std::vector<std::string>& warnings, TextStyle style, TextPage& page) {
+  constexpr std::size_t kBriefWarnings = 8;
+  const std::size_t shown =
+      style.details ? warnings.size() : std::min(kBriefWarnings, warnings.size());
+  page.gap();
+  for (std::size_t i = 0; i < shown; ++i)
+    page.paragraph("Warning: " + warnings[i], 0, Ink::Warning, 2);
+  if (shown < warnings.size()) {
+    page.paragraph(fmt::format("--details lists {} more warnings.", warnings.size() - shown), 0,
+                   Ink::Warning);
+  }
+}
+
+void write_details(const Report& report, TextPage& page) {
+  constexpr std::size_t kRows = 12;
+  if (report.analysis.has_steps) {
+    page.gap();
+    page.paragraph(
+        "Times and counts below are per step and rank, warm-up aside, unless a title says "
+        "otherwise.",
+        0, Ink::Faint);
+  }
+  for (const Table& table : detail_tables(report, kRows)) {
+    page.heading(table.title);
+    page.table(table.alignment, table.header, table.rows);
+    page.paragraph(table.note, 2, Ink::Faint);
+  }
+}
+
+}  // namespace
+
+std::string render_text(const Report& report, TextStyle style) {
+  TextPage page(style.colour);
+  write_headline(report, page);
+  write_breakdown(report.analysis, page);
+  if (report.what_if) {
+    page.gap();
+    page.paragraph(describe_what_if(report.analysis, *report.what_if), 0, Ink::Good);
+  }
+  write_plan(report, style, page);
+  page.gap();
+  for (const std::string& note : summary_notes(report)) page.paragraph(note, 0, Ink::Plain, 2);
+  write_warnings(report.analysis.warnings, style, page);
+  if (style.details) write_details(report, page);
+  page.gap();
+  page.write("Next: ").write(next_command(report), Ink::Bold).end_line();
+  return page.take();
+}
+
+}  // namespace stepscope
