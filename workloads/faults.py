@@ -30,7 +30,10 @@ def train_command(
 
 @dataclass(frozen=True)
 class Fault:
-    """`--fault RULE` stands for `setting` and `mistake`, and takes the code's branch for RULE."""
+    """`--fault RULE` stands for `setting` and `mistake`, and takes the code's branch for RULE.
+
+    Some fixes change the samples in a step, so judge a fix by the job's samples a second.
+    """
 
     rule: str
     summary: str
@@ -122,7 +125,6 @@ FAULTS = (
     Fault(
         "pin-memory",
         "batches are copied from pageable memory",
-        setting="--layers 2 --workers 8",
         mistake="--no-pin-memory",
         gpus=1,
     ),
@@ -172,7 +174,13 @@ FAULTS = (
         gpus=1,
     ),
     Fault("allocator-churn", "the allocator's cache is emptied every step", gpus=1),
-    Fault("data-parallel", "one process drives all GPUs", gpus=2, launcher="python"),
+    Fault(
+        "data-parallel",
+        "one process drives all GPUs",
+        mistake="--batch-size 256",  # what the two ranks of the fix take together
+        gpus=2,
+        launcher="python",
+    ),
     Fault("gloo-on-gpu", "gradients on GPUs go through gloo", setting=_TRANSFORMER, gpus=2),
     Fault(
         "comm-overlap",

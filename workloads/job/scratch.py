@@ -21,6 +21,8 @@ def scratch_folder() -> Path:
             shutil.rmtree(folder, ignore_errors=True)
 
     def remove_and_end(number: int, _frame: object) -> None:
+        # The workers end too, and the loader's handler for that would raise in the middle of this.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         remove()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
