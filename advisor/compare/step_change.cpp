@@ -1,0 +1,168 @@
+#include "advisor/compare/step_change.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "advisor/compare/distributions.h"
+#include "advisor/compare/run_mean.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// Variances are of the logarithm of one run's mean, averaged over the runs.
+struct SideFit {
+  SideEstimate estimate;
+  double runs = 0;
+  double log_time = 0;  ///< for a unit of work
+  double squares = 0;   ///< of the runs about `log_time`
+  double within_variance = 0;
+  double within_freedom = 0;
+  double step_noise = 0;
+};
+
+/// Of the difference between the sides' `log_time`.
+struct Doubt {
+  double variance = 0;
+  double freedom = 0;
+  double run_variance = 0;  ///< of one run's mean, from all causes
+  double run_noise = 0;
+};
+
+bool side_has_recurring_stalls(const std::vector<RunSteps>& runs) {
+  return 2 * std::ranges::count_if(
+                 runs,
+                 [](const RunSteps& run) {
+                   const std::vector<std::size_t> stalls = find_stalls(run.steps_ns);
+                   return form_a_pattern(stalls) || (run.stalls_recur && !stalls.empty());
+                 }) >=
+         std::ssize(runs);
+}
+
+SideFit fit_side(const std::vector<RunSteps>& runs, bool count_stalls) {
+  SideFit side{.runs = static_cast<double>(runs.size())};
+  std::vector<double> log_times;
+  double log_step = 0;
+  for (std::size_t r = 0; r < runs.size(); ++r) {
+    const std::vector<StepMark> marks = choose_set_aside(runs[r].steps_ns, count_stalls);
+    for (std::size_t s = 0; s < marks.size(); ++s) {
+      if (marks[s] != StepMark::Steady) side.estimate.set_aside.push_back({r, s, marks[s]});
+    }
+    const RunMean run = mean_of_run(runs[r].steps_ns, marks);
+    side.estimate.run_step_ns.push_back(run.step_ns);
+    log_times.push_back(std::log(run.step_ns / runs[r].work));
+    log_step += std::log(run.step_ns) / side.runs;
+    side.within_variance += run.variance / side.runs;
+    side.within_freedom += run.freedom;
+    side.step_noise += run.step_noise / side.runs;
+  }
+  side.estimate.step_ns = std::exp(log_step);
+  side.log_time = mean(log_times);
+  for (const double log_time : log_times) side.squares += std::pow(log_time - side.log_time, 2);
+  return side;
+}
+
+/// A machine whose steps are noisy also differs more from run to run.
+double assumed_run_variance(const SideFit& side, const ChangeOptions& options) {
+  return std::pow(std::max(options.run_noise, side.step_noise / 3), 2);
+}
+
+Doubt doubt_of_lone_runs(const SideFit& base, const SideFit& candidate,
+                         const ChangeOptions& options) {
+  const double assumed =
+      assumed_run_variance(base, options) + assumed_run_variance(candidate, options);
+  VarianceSum sum;
+  sum.assume(assumed);
+  sum.add(base.within_variance, base.within_freedom);
+  sum.add(candidate.within_variance, candidate.within_freedom);
+  return {sum.variance(), sum.freedom(), sum.variance() / 2, std::sqrt(assumed / 2)};
+}
+
+/// Two or three runs measure noise badly, so what is assumed of lone runs counts as two more.
+Doubt doubt_of_several_runs(const SideFit& base, const SideFit& candidate,
+                            const ChangeOptions& options) {
+  constexpr double kAssumedFreedom = 2;
+  const double assumed = doubt_of_lone_runs(base, candidate, options).run_variance;
+  const double freedom = kAssumedFreedom + base.runs + candidate.runs - 2;
+  const double pooled = (kAssumedFreedom * assumed + base.squares + candidate.squares) / freedom;
+  const double base_variance = std::max(pooled, base.within_variance);
+  const double candidate_variance = std::max(pooled, candidate.within_variance);
+  const double run_variance = (base_variance + candidate_variance) / 2;
+  return {base_variance / base.runs + candidate_variance / candidate.runs, freedom, run_variance,
+          std::sqrt(run_variance)};
+}
+
+Verdict judge_change(const StepChange& result, double threshold) {
+  if (result.low > 0 && result.change > threshold) return Verdict::Regression;
+  if (result.high < 0 && result.change < -threshold) return Verdict::Improvement;
+  return result.high <= threshold && result.change >= -threshold ? Verdict::NoChange
+                                                                 : Verdict::Inconclusive;
+}
+
+int runs_to_settle(double change, double threshold, double run_variance, int runs_now) {
+  constexpr int kMostRuns = 100;
+  // An estimate right at the threshold would need any number, but it will move as runs are added.
+  const double room = std::abs(change) > threshold ? std::abs(std::log1p(change))
+                                                   : std::max(threshold - change, threshold / 2);
+  int runs = std::max(3, runs_now + 1);
+  const auto half_width = [&] {
+    return t_half_width(kChangeConfidence, 2.0 * runs) * std::sqrt(2 * run_variance / runs);
+  };
+  while (runs < kMostRuns && half_width() > room) ++runs;
+  return runs;
+}
+
+/// Three stalls in no pattern may or may not recur. Where the answer hangs on that, there is none.
+bool hangs_on_stalls(const std::vector<RunSteps>& base, const std::vector<RunSteps>& candidate,
+                     double threshold) {
+  const auto doubtful = std::ranges::count_if(
+      candidate, [](const RunSteps& run) { return find_stalls(run.steps_ns).size() >= 3; });
+  return 2 * doubtful >= std::ssize(candidate) &&
+         fit_side(candidate, true).log_time - fit_side(base, true).log_time > std::log1p(threshold);
+}
+
+}  // namespace
+
+StepChange compare_step_times(const std::vector<RunSteps>& base,
+                              const std::vector<RunSteps>& candidate,
+                              const ChangeOptions& options) {
+  const bool count_stalls = side_has_recurring_stalls(base) || side_has_recurring_stalls(candidate);
+  const SideFit before = fit_side(base, count_stalls);
+  const SideFit after = fit_side(candidate, count_stalls);
+  const bool several = base.size() + candidate.size() > 2;
+  const Doubt doubt = several ? doubt_of_several_runs(before, after, options)
+                              : doubt_of_lone_runs(before, after, options);
+  const double difference = after.log_time - before.log_time;
+  const double margin = t_half_width(kChangeConfidence, doubt.freedom) * std::sqrt(doubt.variance);
+  StepChange result{.change = std::expm1(difference),
+                    .low = std::expm1(difference - margin),
+                    .high = std::expm1(difference + margin),
+                    .base = before.estimate,
+                    .candidate = after.estimate,
+                    .stalls_counted = count_stalls,
+                    .noise_measured = several,
+                    .run_noise = doubt.run_noise};
+  result.verdict = judge_change(result, options.threshold);
+  const bool stalls_decide = result.verdict == Verdict::NoChange && !count_stalls &&
+                             hangs_on_stalls(base, candidate, options.threshold);
+  if (stalls_decide) result.verdict = Verdict::Inconclusive;
+  if (result.verdict != Verdict::Inconclusive) return result;
+  result.runs_needed = runs_to_settle(result.change, options.threshold, doubt.run_variance,
+                                      static_cast<int>(std::min(base.size(), candidate.size())));
+  result.more_steps_help =
+      stalls_decide || before.within_variance + after.within_variance > doubt.run_variance;
+  return result;
+}
+
+SideEstimate estimate_step_time(const std::vector<RunSteps>& runs) {
+  return fit_side(runs, side_has_recurring_stalls(runs)).estimate;
+}
+
+std::string_view to_string(Verdict verdict) {
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"no_change", "improvement", "regression", "inconclusive"});
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+}  // namespace stepscope
