@@ -31,6 +31,9 @@ enum class EdgeKind : std::uint8_t {
   StreamWait,  ///< from work on one stream to work on another
   Block,       ///< from work to the host call that waits for it
   Queue,       ///< from work to the launch that needs its place in the queue
+  /// From one long wait for loader workers to the next. They deliver at their own pace, so a
+  /// faster step only waits longer. An edit that shortens the wait cuts this edge.
+  Supply,
 };
 
 struct Edge {

@@ -159,7 +159,8 @@ struct Episode {
   std::uint32_t step = kNoIndex;
   std::string name;
   SourceSite site;
-  std::uint64_t object = 0;  ///< the loader's `ObjectSettings::id`
+  std::uint64_t object = 0;   ///< the loader's `ObjectSettings::id`
+  bool from_workers = false;  ///< a wait for a loader that has workers
   std::optional<std::int64_t> samples;
   std::optional<Nanos> cpu_ns;
   std::optional<Nanos> run_queue_ns;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "advisor/format.h"
 #include "analyzer/job/warnings.h"
@@ -68,8 +69,8 @@ std::vector<std::string> summary_notes(const Report& report) {
   note_stragglers(analysis, notes);
   note_marked_steps(analysis, notes);
   notes.push_back(
-      fmt::format("The unedited replay is off by {:+.1f}%, and {} of the time is unexplained.",
-                  100 * analysis.replay_error, format_percent(analysis.unknown_share)));
+      fmt::format("The unedited replay is off by {:.1f}%, and {} of the time is unexplained.",
+                  100 * std::abs(analysis.replay_error), format_percent(analysis.unknown_share)));
   return notes;
 }
 

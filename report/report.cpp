@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "advisor/format.h"
 #include "analyzer/gpu_peaks.h"
 #include "analyzer/statistics.h"
@@ -23,6 +25,14 @@ WhatIfResult apply_what_ifs(Analysis& analysis, const std::vector<WhatIf>& what_
   }
   result.step_ns = predict_step_ns(scenario);
   return result;
+}
+
+/// The part of a typical step in which the GPU runs anything.
+Nanos busy_ns(const Analysis& analysis) {
+  const Breakdown& typical = analysis.typical;
+  const bool over_gloo = std::ranges::all_of(analysis.collective_groups, &CollectiveGroup::on_host);
+  return typical[Cause::Compute] + typical[Cause::MemoryCopy] +
+         (over_gloo ? 0 : typical[Cause::Communication] + typical[Cause::PeerWait]);
 }
 
 std::string join_shell_words(const std::vector<std::string>& words) {
@@ -61,6 +71,10 @@ std::vector<std::string> headline_parts(const Report& report) {
                                 analysis.basis == Basis::Mean ? " on average" : ""));
   } else {
     parts.push_back(fmt::format("no steps · {}", format_duration(analysis.step_ns)));
+  }
+  if (analysis.has_gpu()) {
+    parts.push_back("GPU busy " +
+                    format_percent(share(busy_ns(analysis), analysis.typical.total_ns())));
   }
   if (report.summary.samples_per_s) {
     parts.push_back(fmt::format("{} samples/s", format_number(*report.summary.samples_per_s)));

@@ -38,6 +38,7 @@ class GraphBuilder {
     add_host_collectives();
     link_waits();
     limit_queue();
+    link_loader_supply();
     add_step_markers();
 
     GraphDraft::Ordered ordered = draft_.order();
@@ -224,6 +225,25 @@ class GraphBuilder {
           work_.done_ns[leaving] <= line_.slices[launch].time.start_ns) {
         draft_.link(launch + 1, {work_node(leaving), EdgeKind::Queue});
       }
+    }
+  }
+
+  void link_loader_supply() {
+    // Taking over a batch that is ready takes less.
+    constexpr Nanos kRealWait = 5 * kMillisecond;
+    std::uint32_t previous = kNoIndex;
+    for (std::uint32_t i = 0; i < line_.slices.size(); ++i) {
+      const HostSlice& slice = line_.slices[i];
+      if (slice.activity == Activity::LoaderStart) previous = kNoIndex;
+      if (slice.activity != Activity::LoaderWait || !rank_.episodes[slice.episode].from_workers ||
+          slice.time.length_ns() < kRealWait) {
+        continue;
+      }
+      if (previous != kNoIndex) {
+        draft_.link(i + 1, {previous + 1, EdgeKind::Supply,
+                            slice.time.start_ns - line_.slices[previous].time.end_ns});
+      }
+      previous = i;
     }
   }
 

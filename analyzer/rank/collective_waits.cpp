@@ -10,16 +10,22 @@ namespace {
 /// How soon after a collective's end a thread that waited for it goes on.
 constexpr Nanos kWakeUp = 2 * kMillisecond;
 
-/// The silence between two operators in which `collective` ends, if the second follows promptly.
-std::optional<Interval> silence_ended_by(const Coverage& operators, Interval collective) {
-  const std::vector<Interval>& pieces = operators.pieces();
-  const auto next = std::ranges::lower_bound(pieces, collective.end_ns, {}, &Interval::start_ns);
-  if (next == pieces.begin() || next == pieces.end()) return std::nullopt;
-  const Interval silence{std::prev(next)->end_ns, next->start_ns};
-  if (silence.start_ns >= collective.end_ns || silence.end_ns - collective.end_ns > kWakeUp) {
-    return std::nullopt;
+/// The silence between operators in which `collective` ends, if the next operator or the step's end
+/// follows promptly.
+std::optional<Interval> silence_ended_by(const Coverage& operators, const std::vector<Step>& steps,
+                                         Interval collective) {
+  if (operators.pieces().empty() || operators.covers(collective.end_ns - 1)) return std::nullopt;
+  const auto during = operators.pieces_in(collective);
+  Interval silence{during.empty() ? collective.start_ns : during.back().end_ns,
+                   std::numeric_limits<Nanos>::max()};
+  const auto after = operators.pieces_in({collective.end_ns, silence.end_ns});
+  if (!after.empty()) silence.end_ns = after.front().start_ns;
+  if (const std::uint32_t step = step_at(steps, collective.end_ns - 1); step != kNoIndex) {
+    silence = {std::max(silence.start_ns, steps[step].host.start_ns),
+               std::min(silence.end_ns, steps[step].host.end_ns)};
   }
-  return silence;
+  const Nanos prompt_ns = std::max(kWakeUp, collective.length_ns() / 10);
+  return silence.end_ns - collective.end_ns <= prompt_ns ? std::optional(silence) : std::nullopt;
 }
 
 /// With no operators to go by: the reducer starts its last collective when the gradients are
@@ -54,7 +60,7 @@ Coverage blocked_on_collectives(const RankView& view, const CollectiveRows& rows
     std::ranges::copy(ends_of_backward(view, beside), std::back_inserter(waits));
   }
   for (const Interval time : beside) {
-    if (const auto silence = silence_ended_by(view.threads.operators, time))
+    if (const auto silence = silence_ended_by(view.threads.operators, rank.steps, time))
       waits.push_back(*silence);
   }
   return Coverage(std::move(waits));

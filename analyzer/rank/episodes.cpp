@@ -50,6 +50,40 @@ Episode make_episode(const Trace& trace, const RankAnalysis& rank, std::uint32_t
   return episode;
 }
 
+bool waits_for_workers(const RankAnalysis& rank, const Episode& wait) {
+  const auto settings = std::ranges::find(rank.info.settings, wait.object, &ObjectSettings::id);
+  if (wait.object != 0 && settings != rank.info.settings.end()) {
+    return settings->get<std::int64_t>("num_workers").value_or(0) > 0;
+  }
+  return rank.loader_workers > 0 || wait.name.find("MultiProcessing") != std::string::npos;
+}
+
+/// The profiler drops a loader's range that is still open when it stops, but keeps the Python
+/// frame around it. So a frame is an episode only if no range lies within it.
+bool is_frame_around_range(const HostEvents& host, RowRange rows, std::uint32_t row) {
+  if (host.kind[row] != HostKind::PythonFunction || host.role[row] != HostRole::LoaderWait)
+    return false;
+  for (std::uint32_t inner = row + 1; inner < rows.last && host.start_ns[inner] < host.end_ns[row];
+       ++inner) {
+    if (host.role[inner] == HostRole::LoaderWait) return true;
+  }
+  return false;
+}
+
+/// The union of the loaders' own ranges, in the training process.
+std::optional<Nanos> total_data_wait_ns(const Trace& trace) {
+  const HostEvents& host = trace.host;
+  std::vector<Interval> waits;
+  for (std::size_t row = 0; row < host.size(); ++row) {
+    if (host.role[row] == HostRole::LoaderWait && host.kind[row] != HostKind::PythonFunction &&
+        trace.threads[host.thread[row].value].role != ThreadRole::LoaderWorker) {
+      waits.push_back(host.interval(row));
+    }
+  }
+  if (waits.empty()) return std::nullopt;
+  return Coverage(std::move(waits)).total_ns();
+}
+
 void collect_thread_episodes(const RankView& view, std::size_t t, RankAnalysis& rank) {
   const HostEvents& host = view.trace.host;
   const Thread& thread = view.trace.threads[t];
@@ -61,7 +95,7 @@ void collect_thread_episodes(const RankView& view, std::size_t t, RankAnalysis& 
       rank.fetches.push_back(make_episode(view.trace, rank, row));
     }
     const Activity activity = activity_of(host.role[row]);
-    if (activity == Activity::Running) continue;
+    if (activity == Activity::Running || is_frame_around_range(host, thread.rows, row)) continue;
     // A collection holds the interpreter's lock, on whichever thread it runs.
     const bool stops_all =
         activity == Activity::GarbageCollection && thread.pid == view.threads.training_pid;
@@ -77,22 +111,21 @@ void collect_thread_episodes(const RankView& view, std::size_t t, RankAnalysis& 
 }  // namespace
 
 void find_episodes(const RankView& view, RankAnalysis& rank) {
-  std::vector<RowRange> not_workers;
-  for (std::size_t t = 0; t < view.trace.threads.size(); ++t) {
+  for (std::size_t t = 0; t < view.trace.threads.size(); ++t)
     collect_thread_episodes(view, t, rank);
-    const Thread& thread = view.trace.threads[t];
-    if (thread.role != ThreadRole::LoaderWorker) not_workers.push_back(thread.rows);
-  }
   std::ranges::stable_sort(rank.episodes, {}, &Episode::time);
   std::ranges::stable_sort(rank.fetches, {}, &Episode::time);
+  rank.data_wait_ns = total_data_wait_ns(view.trace);
+  rank.visible.loader = rank.data_wait_ns.has_value();
 
-  const auto& roles = view.trace.host.role;
-  rank.visible.loader = std::ranges::find(roles, HostRole::LoaderWait) != roles.end();
-  if (rank.visible.loader) {
-    rank.data_wait_ns = cover_role(view.trace.host, not_workers, HostRole::LoaderWait).total_ns();
-  }
-  for (const Episode& episode : rank.episodes) {
-    if (episode.activity != Activity::LoaderWait || episode.step == kNoIndex) continue;
+  const Episode* previous = nullptr;
+  for (Episode& episode : rank.episodes) {
+    if (episode.activity != Activity::LoaderWait) continue;
+    // A bare frame does not say which kind of loader it is.
+    if (previous != nullptr && episode.name.ends_with(": __next__")) episode.name = previous->name;
+    previous = &episode;
+    episode.from_workers = waits_for_workers(rank, episode);
+    if (episode.step == kNoIndex) continue;
     Step& step = rank.steps[episode.step];
     ++step.counts.batches;
     if (episode.samples) step.samples = step.samples.value_or(0) + *episode.samples;

@@ -11,7 +11,9 @@ namespace {
 constexpr Nanos kNotYet = std::numeric_limits<Nanos>::min();
 
 /// When `edge` lets its node start, or `kNotYet` if an edit has cut it.
-Nanos allowed_by(const Edge& edge, NodeState node, const NodeState* states, const Nanos* end_ns) {
+Nanos allowed_by(const Edge& edge, const Node& recorded, NodeState node, const NodeState* states,
+                 const Nanos* end_ns) {
+  if (edge.kind == EdgeKind::Supply && node.duration_ns < recorded.duration_ns) return kNotYet;
   if (edge.kind == EdgeKind::Block && node.released) return kNotYet;
   const bool awaits = edge.kind == EdgeKind::Block || edge.kind == EdgeKind::StreamWait;
   if (awaits && (states[edge.source].detached || node.removed)) return kNotYet;
@@ -76,7 +78,7 @@ class Simulation {
         start_ns = meetings_[match].last_arrival_ns;
       }
       for (const Edge& edge : rank.graph.edges_into(n)) {
-        start_ns = std::max(start_ns, allowed_by(edge, states[n], states, end_ns));
+        start_ns = std::max(start_ns, allowed_by(edge, node, states[n], states, end_ns));
       }
       end_ns[n] = start_ns == kNotYet ? node.recorded_end_ns + analysis_.clock_offsets_ns[r]
                                       : start_ns + states[n].duration_ns;
@@ -162,8 +164,8 @@ std::optional<RankItem> last_dependency(const Scenario& scenario, const Replay& 
   std::optional<RankItem> last;
   Nanos last_ns = kNotYet;
   for (const Edge& edge : rank.graph.edges_into(node.item)) {
-    const Nanos time_ns =
-        allowed_by(edge, states[node.item], states, replay.end_ns[node.rank].data());
+    const Nanos time_ns = allowed_by(edge, rank.graph.nodes[node.item], states[node.item], states,
+                                     replay.end_ns[node.rank].data());
     if (time_ns <= last_ns) continue;
     last = RankItem{node.rank, edge.source};
     last_ns = time_ns;

@@ -1,0 +1,1 @@
+stepscope_test(advisor stepscope_advisor)

@@ -1,0 +1,1 @@
+stepscope_test(analyzer stepscope_analyzer nlohmann_json::nlohmann_json)

@@ -1,0 +1,117 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "analyzer/replay/simulate.h"
+#include "analyzer/replay/what_if.h"
+#include "analyzer/statistics.h"
+#include "tests/support/job_builder.h"
+#include "tests/support/paths.h"
+
+namespace stepscope {
+namespace {
+
+using testing::analyze_corpus;
+using testing::kNoCorpus;
+
+double micros(Nanos time_ns) { return share(time_ns, kMicrosecond); }
+
+void expect_device(const DeviceFigures& device, const nlohmann::json& expected) {
+  EXPECT_EQ(device.id, expected["id"]);
+  EXPECT_EQ(device.kernel_count, expected["kernel_count"]);
+  EXPECT_NEAR(micros(device.span_ns), expected["span_us"], 2);
+  EXPECT_NEAR(micros(device.compute_ns), expected["compute_us"], 2);
+  EXPECT_NEAR(micros(device.comm_ns), expected["comm_us"], 2);
+  EXPECT_NEAR(micros(device.exposed_comm_ns), expected["exposed_comm_us"], 2);
+  EXPECT_NEAR(micros(device.exposed_memory_ns), expected["exposed_memory_us"], 2);
+  EXPECT_NEAR(micros(device.idle_ns), expected["idle_us"], 2);
+}
+
+void expect_rank(const RankAnalysis& rank, const nlohmann::json& expected) {
+  EXPECT_EQ(rank.info.rank, expected["rank"]);
+  ASSERT_EQ(rank.devices.size(), expected["devices"].size());
+  for (std::size_t d = 0; d < rank.devices.size(); ++d)
+    expect_device(rank.devices[d], expected["devices"][d]);
+  ASSERT_EQ(rank.data_wait_ns.has_value(), !expected["data_wait_us"].is_null());
+  if (rank.data_wait_ns) {
+    EXPECT_NEAR(micros(*rank.data_wait_ns) / expected["data_wait_us"].get<double>(), 1, 0.01);
+  }
+  for (const Step& step : rank.steps) EXPECT_EQ(step.breakdown.total_ns(), step.time.length_ns());
+  const std::vector<double> steps_us = expected["step_durations_us"];
+  ASSERT_EQ(rank.step_source == StepSource::Marks ? rank.steps.size() : 0, steps_us.size());
+  for (std::size_t s = 0; s < steps_us.size(); ++s) {
+    EXPECT_NEAR(micros(rank.steps[s].time.length_ns()) / steps_us[s], 1, 0.01);
+  }
+}
+
+double step_share_with(const Analysis& analysis, const std::string& what_if) {
+  Scenario scenario(analysis);
+  parse_what_if(what_if).edit(scenario);
+  return share(predict_step_ns(scenario), analysis.step_ns);
+}
+
+TEST(Corpus, FiguresAreAsExpectedAndTheReplayIsClose) {
+  const auto path = testing::corpus_path("expected.json");
+  if (!path) GTEST_SKIP() << kNoCorpus;
+  const auto runs = nlohmann::json::parse(std::ifstream(*path));
+  std::vector<double> errors;
+  for (const auto& run : runs.items()) {
+    SCOPED_TRACE(run.key());
+    const Analysis analysis = *analyze_corpus(run.key());
+    ASSERT_EQ(analysis.ranks.size(), run.value().size());
+    for (std::size_t r = 0; r < analysis.ranks.size(); ++r)
+      expect_rank(analysis.ranks[r], run.value()[r]);
+    EXPECT_LT(std::abs(analysis.replay_error), 0.03);
+    if (analysis.has_steps) errors.push_back(std::abs(analysis.replay_error));
+  }
+  EXPECT_LT(median(errors), 0.01);
+}
+
+TEST(Corpus, FasterKernelsGainOnlyWhereTheGpuIsTheLimit) {
+  const auto host_bound = analyze_corpus("resnet50-workers-0");
+  if (!host_bound) GTEST_SKIP() << kNoCorpus;
+  EXPECT_GT(step_share_with(*host_bound, "kernels:.*=2"), 0.95);
+  EXPECT_LT(step_share_with(*analyze_corpus("nanogpt-hook-before"), "kernels:.*=2"), 0.65);
+}
+
+TEST(Corpus, MissingWorkIsReported) {
+  const auto analysis = analyze_corpus("recsys-missing-work");
+  if (!analysis) GTEST_SKIP() << kNoCorpus;
+  EXPECT_GT(analysis->unknown_share, 0.5);
+  EXPECT_THAT(analysis->warnings,
+              ::testing::Contains(::testing::HasSubstr("Device work is missing")));
+}
+
+TEST(Corpus, StepsWithoutMarksComeFromTheOptimizer) {
+  const auto analysis = analyze_corpus("no-step-marks");
+  if (!analysis) GTEST_SKIP() << kNoCorpus;
+  EXPECT_EQ(analysis->ranks[0].step_source, StepSource::Optimizer);
+  EXPECT_EQ(analysis->steps.size(), 30);
+}
+
+TEST(Corpus, TheStragglerIsNamedWhateverTheClocksSay) {
+  const auto path = testing::corpus_path("nanogpt-8-ranks");
+  if (!path) GTEST_SKIP() << kNoCorpus;
+  std::vector<Trace> traces;
+  const Analysis plain = analyze(open_input({*path}), {}, nullptr, &traces);
+  const std::vector<Nanos> shifts_ms{0, -1000, 37, 999, -42, 500, -3, 84};
+  for (std::size_t r = 0; r < traces.size(); ++r) {
+    Trace& trace = traces[r];
+    for (auto* column :
+         {&trace.host.start_ns, &trace.host.end_ns, &trace.device.start_ns, &trace.device.end_ns}) {
+      for (Nanos& time_ns : *column) time_ns += shifts_ms[r] * kMillisecond;
+    }
+  }
+  const Analysis shifted = testing::analyze_traces(traces);
+  for (const Analysis* analysis : {&plain, &shifted}) {
+    ASSERT_EQ(analysis->stragglers.size(), 1);
+    EXPECT_EQ(analysis->stragglers[0].rank, 1);
+  }
+  for (std::size_t r = 0; r < traces.size(); ++r) {
+    EXPECT_EQ(shifted.clock_offsets_ns[r] + shifts_ms[r] * kMillisecond, plain.clock_offsets_ns[r]);
+  }
+}
+
+}  // namespace
+}  // namespace stepscope

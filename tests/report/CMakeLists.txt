@@ -1,0 +1,1 @@
+stepscope_test(report stepscope_report nlohmann_json::nlohmann_json)
