@@ -103,8 +103,9 @@ HostRole classify_python_function(std::string_view name) {
   if (mentions(name, "torch/serialization.py(") && name.ends_with(": save")) {
     return HostRole::Checkpoint;
   }
-  if (mentions(name, "torch/utils/data/dataloader.py(") && name.ends_with(": __next__")) {
-    return HostRole::LoaderWait;
+  // Stopping the workers at an epoch's end is part of what restarting them costs.
+  if (mentions(name, "torch/utils/data/dataloader.py(") && name.ends_with(": _shutdown_workers")) {
+    return HostRole::LoaderStart;
   }
   if (mentions(name, "torch/cuda/memory.py(") && name.ends_with(": empty_cache")) {
     return HostRole::EmptyCache;

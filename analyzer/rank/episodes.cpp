@@ -58,24 +58,12 @@ bool waits_for_workers(const RankAnalysis& rank, const Episode& wait) {
   return rank.loader_workers > 0 || wait.name.find("MultiProcessing") != std::string::npos;
 }
 
-/// The profiler drops a loader's range that is still open when it stops, but keeps the Python
-/// frame around it. So a frame is an episode only if no range lies within it.
-bool is_frame_around_range(const HostEvents& host, RowRange rows, std::uint32_t row) {
-  if (host.kind[row] != HostKind::PythonFunction || host.role[row] != HostRole::LoaderWait)
-    return false;
-  for (std::uint32_t inner = row + 1; inner < rows.last && host.start_ns[inner] < host.end_ns[row];
-       ++inner) {
-    if (host.role[inner] == HostRole::LoaderWait) return true;
-  }
-  return false;
-}
-
-/// The union of the loaders' own ranges, in the training process.
+/// The union of the loaders' waits in the training process.
 std::optional<Nanos> total_data_wait_ns(const Trace& trace) {
   const HostEvents& host = trace.host;
   std::vector<Interval> waits;
   for (std::size_t row = 0; row < host.size(); ++row) {
-    if (host.role[row] == HostRole::LoaderWait && host.kind[row] != HostKind::PythonFunction &&
+    if (host.role[row] == HostRole::LoaderWait &&
         trace.threads[host.thread[row].value].role != ThreadRole::LoaderWorker) {
       waits.push_back(host.interval(row));
     }
@@ -95,7 +83,7 @@ void collect_thread_episodes(const RankView& view, std::size_t t, RankAnalysis& 
       rank.fetches.push_back(make_episode(view.trace, rank, row));
     }
     const Activity activity = activity_of(host.role[row]);
-    if (activity == Activity::Running || is_frame_around_range(host, thread.rows, row)) continue;
+    if (activity == Activity::Running) continue;
     // A collection holds the interpreter's lock, on whichever thread it runs.
     const bool stops_all =
         activity == Activity::GarbageCollection && thread.pid == view.threads.training_pid;
@@ -118,12 +106,8 @@ void find_episodes(const RankView& view, RankAnalysis& rank) {
   rank.data_wait_ns = total_data_wait_ns(view.trace);
   rank.visible.loader = rank.data_wait_ns.has_value();
 
-  const Episode* previous = nullptr;
   for (Episode& episode : rank.episodes) {
     if (episode.activity != Activity::LoaderWait) continue;
-    // A bare frame does not say which kind of loader it is.
-    if (previous != nullptr && episode.name.ends_with(": __next__")) episode.name = previous->name;
-    previous = &episode;
     episode.from_workers = waits_for_workers(rank, episode);
     if (episode.step == kNoIndex) continue;
     Step& step = rank.steps[episode.step];

@@ -3,10 +3,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "analyzer/replay/simulate.h"
-#include "analyzer/replay/what_if.h"
 #include "analyzer/statistics.h"
-#include "tests/support/job_builder.h"
+#include "tests/analyzer/job_figures.h"
 #include "tests/support/paths.h"
 
 namespace stepscope {
@@ -14,6 +12,8 @@ namespace {
 
 using testing::analyze_corpus;
 using testing::kNoCorpus;
+using testing::millis;
+using testing::predicted_with;
 
 double micros(Nanos time_ns) { return share(time_ns, kMicrosecond); }
 
@@ -45,12 +45,6 @@ void expect_rank(const RankAnalysis& rank, const nlohmann::json& expected) {
   }
 }
 
-double step_share_with(const Analysis& analysis, const std::string& what_if) {
-  Scenario scenario(analysis);
-  parse_what_if(what_if).edit(scenario);
-  return share(predict_step_ns(scenario), analysis.step_ns);
-}
-
 TEST(Corpus, FiguresAreAsExpectedAndTheReplayIsClose) {
   const auto path = testing::corpus_path("expected.json");
   if (!path) GTEST_SKIP() << kNoCorpus;
@@ -71,8 +65,9 @@ TEST(Corpus, FiguresAreAsExpectedAndTheReplayIsClose) {
 TEST(Corpus, FasterKernelsGainOnlyWhereTheGpuIsTheLimit) {
   const auto host_bound = analyze_corpus("resnet50-workers-0");
   if (!host_bound) GTEST_SKIP() << kNoCorpus;
-  EXPECT_GT(step_share_with(*host_bound, "kernels:.*=2"), 0.95);
-  EXPECT_LT(step_share_with(*analyze_corpus("nanogpt-hook-before"), "kernels:.*=2"), 0.65);
+  EXPECT_GT(predicted_with(*host_bound, {"kernels:.*=2"}), 0.95 * millis(host_bound->step_ns));
+  const Analysis gpu_bound = *analyze_corpus("nanogpt-hook-before");
+  EXPECT_LT(predicted_with(gpu_bound, {"kernels:.*=2"}), 0.65 * millis(gpu_bound.step_ns));
 }
 
 TEST(Corpus, MissingWorkIsReported) {

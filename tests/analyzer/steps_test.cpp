@@ -1,0 +1,95 @@
+#include <gmock/gmock.h>
+
+#include "tests/analyzer/job_figures.h"
+
+namespace stepscope::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+TEST(Steps, AStepEndsWithItsDeviceWorkAndNotWithItsHostRange) {
+  const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
+    job.kernel("launched before the first step", 30 * kMillisecond);
+    job.steps(4, [&](int) { job.kernel("gemm", 10 * kMillisecond); });
+  });
+  ASSERT_EQ(analysis.steps.size(), 4);
+  for (const JobStep& step : analysis.steps) EXPECT_NEAR(millis(step.duration_ns), 10, 0.01);
+}
+
+TEST(Steps, TwoOptimizersAfterOneBatchAreOneStep) {
+  const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
+    for (int i = 0; i < 5; ++i) {
+      job.pause("batch", HostRole::LoaderWait, 3 * kMillisecond);
+      job.pause("Optimizer.step#Adam.step", HostRole::None, kMillisecond);
+      job.pause("Optimizer.step#Muon.step", HostRole::None, kMillisecond);
+    }
+  });
+  EXPECT_EQ(analysis.ranks[0].step_source, StepSource::Optimizer);
+  EXPECT_EQ(analysis.steps.size(), 5);
+  EXPECT_EQ(analysis.step_ns, 5 * kMillisecond);
+}
+
+TEST(Steps, WithoutMarksTheTraceIsWholeUntilARangeIsNamed) {
+  const auto traces = build_job(1, [](RankBuilder& job) {
+    for (int i = 0; i < 3; ++i) {
+      job.range("iteration " + std::to_string(i), HostRole::None,
+                [&] { job.kernel("gemm", kMillisecond); });
+    }
+  });
+  const Analysis whole = analyze_traces(traces);
+  EXPECT_FALSE(whole.has_steps);
+  EXPECT_THAT(whole.warnings, ::testing::Contains(::testing::HasSubstr("--step-range")));
+  EXPECT_NEAR(predicted_with(whole, {"kernels:gemm=2"}), 1.5, 0.01);
+  EXPECT_EQ(analyze_traces(traces, {.step_range = Pattern("^iteration")}).steps.size(), 3);
+}
+
+TEST(Steps, ValidationAndTheTimeBetweenWindowsBelongToNoStep) {
+  const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
+    const auto window = [&] {
+      const Nanos start_ns = job.now_ns();
+      job.steps(2, [&](int) { job.host(10 * kMillisecond); });
+      job.pause("validation", HostRole::Validation, kSecond);
+      job.steps(1, [&](int) { job.host(10 * kMillisecond); });
+      job.trace.windows.push_back({start_ns, job.now_ns()});
+    };
+    window();
+    job.host(3600 * kSecond);
+    window();
+  });
+  ASSERT_EQ(analysis.steps.size(), 6);
+  for (const JobStep& step : analysis.steps) EXPECT_NEAR(millis(step.duration_ns), 10, 0.01);
+  EXPECT_EQ(analysis.replay_error, 0);
+}
+
+TEST(StepMarks, OneStallKeepsTheMedianAndRecurringOnesTakeTheMean) {
+  using enum StepMark;
+  const std::vector<Nanos> once{900, 100, 101, 99, 300, 100};
+  EXPECT_THAT(mark_steps(once), ElementsAre(WarmUp, Steady, Steady, Steady, Outlier, Steady));
+  EXPECT_EQ(choose_basis(once, mark_steps(once)), Basis::Median);
+
+  const std::vector<Nanos> recurring{400, 100, 100, 100, 400, 100, 100, 100, 400, 100, 100, 100};
+  const std::vector<StepMark> marks = mark_steps(recurring);
+  EXPECT_EQ(marks[0], Outlier);
+  EXPECT_EQ(choose_basis(recurring, marks), Basis::Mean);
+  EXPECT_EQ(typical_step_ns(recurring, marks, Basis::Mean), 175);
+}
+
+TEST(Steps, AnOutlierIsBlamedOnTheRankThatWasWaitedFor) {
+  const Analysis analysis = analyze_job(2, [](RankBuilder& job) {
+    job.steps(8, [&](int step) {
+      if (step == 4 && job.rank() == 1)
+        job.pause("gc", HostRole::GarbageCollection, 50 * kMillisecond);
+      job.kernel("gemm", 10 * kMillisecond);
+      job.collective();
+      job.device_sync();
+    });
+  });
+  const auto& excess = analysis.steps[4].excess;
+  ASSERT_TRUE(excess);
+  EXPECT_EQ(excess->rank, 1);
+  EXPECT_EQ(excess->range, "gc");
+  EXPECT_TRUE(analysis.stragglers.empty());
+}
+
+}  // namespace
+}  // namespace stepscope::testing
