@@ -44,4 +44,7 @@ class TrackIndex {
   Lookup<StreamId> streams_;
 };
 
+/// Removes the threads and streams that nothing refers to, as when their events were dropped.
+void drop_unused_tracks(Trace& trace);
+
 }  // namespace stepscope

@@ -1,1 +1,3 @@
-stepscope_test(trace stepscope_trace)
+find_package(SQLite3 REQUIRED)
+
+stepscope_test(trace stepscope_trace SQLite::SQLite3 ${ZSTD_LIBRARY})

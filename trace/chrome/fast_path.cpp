@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "trace/json/strings.h"
 #include "trace/limits.h"
 
 namespace stepscope {
@@ -145,9 +146,19 @@ inline const char* skip_value(const char* at, const char* end) {
   return (*at | 0x20) == '{' ? skip_container(at, end) : skip_word(at);
 }
 
+/// A faulty string is left to the slow path, which counts it.
+inline const char* skip_unread_value(const char* at, const char* end) {
+  const char* const last = skip_value(at, end);
+  if (last == nullptr || *at != '"') return last;
+  const std::string_view text(at + 1, last - 1);
+  const bool plain = std::ranges::all_of(text, [](signed char c) { return c >= ' ' && c != '\\'; });
+  return plain || !decode_json_string(text).repair ? last : nullptr;
+}
+
 const char* read_any_value(ChromeKey key, const char* at, const char* end, ChromeEvent& event,
                            std::vector<ChromeArgument>& arguments) {
   at = skip_spaces(at);
+  if (key == ChromeKey::Ignored) return skip_unread_value(at, end);
   const char* const last = skip_value(at, end);
   if (last == nullptr) return nullptr;
   const bool quoted = *at == '"';
@@ -168,7 +179,7 @@ inline const char* read_usual_value(ChromeKey key, const char* at, const char* e
                                     ChromeEvent& event, std::vector<ChromeArgument>& arguments) {
   switch (key) {
     case ChromeKey::Ignored:
-      return skip_value(at, end);
+      return skip_unread_value(at, end);
     case ChromeKey::Phase:
       if (at[0] != '"' || at[1] < 'A' || at[1] == '\\' || at[2] != '"') return nullptr;
       event.phase = at[1];

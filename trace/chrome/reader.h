@@ -2,8 +2,8 @@
 //
 // A thread reads a chunk, cuts it where an event seems to start, and scans it on the guess that the
 // chunk before it was cut rightly too. Chunks are then delivered in order. Where the guess proves
-// wrong, the chunk is scanned again with what the one before it left over, so the result does not
-// depend on the cuts. Reading, scanning and delivery overlap; only scanning runs on many cores.
+// wrong, the chunk is scanned again with what the one before it left over, so no event is lost or
+// made up at a cut. Reading, scanning and delivery overlap; only scanning runs on many cores.
 #pragma once
 
 #include <cstddef>

@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "trace/json/strings.h"
+
 namespace stepscope {
 namespace {
 
@@ -138,9 +140,13 @@ class Stretch {
   bool take_repaired_event() {
     RepairingCursor cursor(rest_);
     ChromeEvent& event = begin_event();
+    Repairs unread;  // Importers count those in the strings that they read.
     const auto store = [&](ChromeKey key, RepairingCursor::KeyFilter next_key) {
       const std::optional<RawValue> value = cursor.value(next_key);
       if (value) store_value(key, *value, event, batch_.arguments);
+      if (value && value->quoted && key == ChromeKey::Ignored) {
+        if (const auto repair = decode_json_string(value->text).repair) unread.add(*repair);
+      }
       return value.has_value();
     };
     bool in_arguments = false;
@@ -158,6 +164,7 @@ class Stretch {
     const bool usable = in_arguments && event.duration_ns != kNoTime;
     end_event(whole || usable);
     batch_.repairs.add(cursor.repairs());
+    batch_.repairs.add(unread);
     if (!whole) batch_.repairs.add(usable ? Repair::DamagedArguments : Repair::DamagedText);
     return enter(place_, next);
   }

@@ -293,6 +293,7 @@ Trace KinetoBuilder::finish() && {
   }
   if (trace_.windows.size() == 1) trace_.windows.clear();
   place_overheads(trace_);
+  drop_unused_tracks(trace_);
   stepscope::finish(trace_);
   infer_collectives(trace_, metadata_.only_group);
   return std::move(trace_);

@@ -36,7 +36,7 @@ class KinetoBuilder {
   Repairs repairs_;  ///< of the file being read
   TrackIndex tracks_{trace_};
   RawStrings strings_{trace_.strings, repairs_};
-  KinetoDetails details_{trace_, strings_};
+  KinetoDetails details_{trace_, strings_, repairs_};
   TextMemo<Category> categories_;
   RangePairs pairs_;
   KinetoMetadata metadata_;

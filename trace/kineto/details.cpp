@@ -42,18 +42,18 @@ StringId KinetoDetails::optional_text(std::string_view raw) {
 
 /// A stack is "file(line): function;..." with the innermost frame first.
 KinetoDetails::Site KinetoDetails::user_frame(std::string_view raw_stack) {
-  const std::string stack = decode_json_string(raw_stack).text;
-  for (std::string_view rest = stack; !rest.empty();) {
+  const DecodedString stack = decode_json_string(raw_stack);
+  for (std::string_view rest = stack.text; !rest.empty();) {
     const std::string_view frame = rest.substr(0, rest.find(';'));
     rest.remove_prefix(std::min(frame.size() + 1, rest.size()));
     const std::size_t close = frame.find("): ");
     const std::size_t open = frame.rfind('(', close);
     if (close == frame.npos || open == frame.npos || is_library_file(frame)) continue;
     if (const auto line = parse_integer(frame.substr(open + 1, close - open - 1))) {
-      return {trace_.strings.intern(frame.substr(0, open)), static_cast<int>(*line)};
+      return {trace_.strings.intern(frame.substr(0, open)), static_cast<int>(*line), stack.repair};
     }
   }
-  return {};
+  return {.repair = stack.repair};
 }
 
 HostDetailId KinetoDetails::host_detail(const ChromeArguments& arguments) {
@@ -64,6 +64,7 @@ HostDetailId KinetoDetails::host_detail(const ChromeArguments& arguments) {
   const std::string_view stack = arguments.text(ChromeKey::CallStack);
   const Site site =
       stack.empty() ? Site() : sites_.get(stack, [this](auto raw) { return user_frame(raw); });
+  if (site.repair) repairs_.add(*site.repair);
   saw_stacks_or_shapes_ = saw_stacks_or_shapes_ || shapes.valid() || !stack.empty();
   if (!shapes.valid() && !flops && !site.file.valid() && !collective_id.valid()) return {};
 

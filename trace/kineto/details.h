@@ -10,7 +10,7 @@ namespace stepscope {
 /// share a row, so that recording shapes costs little memory.
 class KinetoDetails {
  public:
-  KinetoDetails(Trace& trace, RawStrings& strings) : trace_(trace), strings_(strings) {}
+  KinetoDetails(Trace& trace, RawStrings& strings, Repairs& repairs) : trace_(trace), strings_(strings), repairs_(repairs) {}
 
   HostDetailId host_detail(const ChromeArguments& arguments);
   CollectiveId collective(const ChromeArguments& arguments);
@@ -21,6 +21,7 @@ class KinetoDetails {
   struct Site {
     StringId file;
     int line = 0;
+    std::optional<Repair> repair;  ///< that its stack needed
   };
 
   StringId list(const ChromeArgument* argument);
@@ -29,6 +30,7 @@ class KinetoDetails {
 
   Trace& trace_;
   RawStrings& strings_;
+  Repairs& repairs_;
   TextMemo<StringId> lists_;
   TextMemo<Site> sites_;
   TextMemo<CollectiveOp> operations_;

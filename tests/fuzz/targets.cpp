@@ -1,0 +1,128 @@
+#include "tests/fuzz/targets.h"
+
+#include <simdjson.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "trace/error.h"
+#include "trace/kineto/builder.h"
+#include "trace/nccl_log/nccl_log.h"
+
+namespace stepscope::fuzz {
+namespace {
+
+void require(bool holds, const char* contract) {
+  if (!holds) throw std::logic_error(contract);
+}
+
+void require_utf8(std::string_view text) {
+  require(simdjson::validate_utf8(text.data(), text.size()), "text is UTF-8");
+}
+
+/// What the analyzer relies on.
+void check_trace(const Trace& trace) {
+  for (std::size_t row = 0; row < trace.host.size(); ++row) {
+    require(trace.host.start_ns[row] <= trace.host.end_ns[row], "events end after they start");
+    require(trace.host.thread[row].value < trace.threads.size(), "threads exist");
+    const HostDetail* detail = trace.detail_of(row);
+    require(detail == nullptr || !detail->collective.valid() ||
+                detail->collective.value < trace.collectives.size(),
+            "collectives exist");
+    require_utf8(trace.strings[trace.host.name[row]]);
+  }
+  for (std::size_t row = 0; row < trace.device.size(); ++row) {
+    require(trace.device.start_ns[row] <= trace.device.end_ns[row], "work ends after it starts");
+    require(trace.device.stream[row].value < trace.streams.size(), "streams exist");
+    require_utf8(trace.strings[trace.device.name[row]]);
+  }
+}
+
+class BytesInMemory final : public ByteStream {
+ public:
+  explicit BytesInMemory(std::string_view bytes) : rest_(bytes) {}
+  std::size_t read(char* out, std::size_t size) override {
+    const std::size_t given = rest_.copy(out, size);
+    rest_.remove_prefix(given);
+    return given;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+std::optional<Trace> read_in_chunks(std::string_view bytes, std::size_t chunk_bytes) try {
+  BytesInMemory stream(bytes);
+  KinetoBuilder builder;
+  builder.read(stream, {}, {.file = "fuzz", .chunk_bytes = chunk_bytes});
+  Trace trace = std::move(builder).finish();
+  check_trace(trace);
+  return trace;
+} catch (const UserError&) {
+  return std::nullopt;
+}
+
+/// simdjson is the judge of what is valid: that needs no repair, and repairs must give it.
+void fuzz_json(std::string_view bytes) {
+  simdjson::dom::parser judge;
+  simdjson::dom::element root;
+  const bool valid = judge.parse(bytes.data(), bytes.size()).get(root) == simdjson::SUCCESS;
+  const std::optional<Trace> whole = read_in_chunks(bytes, bytes.size() + 1);
+  const std::optional<Trace> pieces = read_in_chunks(bytes, 16 + bytes.size() % 200);
+  if (valid && whole && whole->warnings.empty()) {
+    require(pieces && pieces->warnings.empty() && whole->host.end_ns == pieces->host.end_ns &&
+                whole->device.end_ns == pieces->device.end_ns,
+            "chunks do not change what valid JSON gives");
+  }
+  if (!valid || !(root.is_object() || root.is_array())) return;
+  const std::string original = simdjson::minify(root);
+  std::string rewritten;
+  try {
+    require(RepairingCursor(bytes).rewrite(rewritten), "valid JSON is read");
+  } catch (const JsonTooDeep&) {
+    return;
+  }
+  require(
+      judge.parse(rewritten).get(root) == simdjson::SUCCESS && simdjson::minify(root) == original,
+      "valid JSON keeps its meaning");
+}
+
+void fuzz_nccl_log(std::string_view bytes) {
+  const std::optional<NcclTransport> transport = parse_nccl_log(bytes);
+  if (!transport) return;
+  for (const auto* list : {&transport->hosts, &transport->notes, &transport->ib_devices}) {
+    std::ranges::for_each(*list, require_utf8);
+  }
+  for (const NcclTransport::Route& route : transport->routes) {
+    require_utf8(route.via);
+    require_utf8(route.example);
+  }
+}
+
+/// A whole file of any format, through recognition, decompression and transcoding.
+void fuzz_file(std::string_view bytes) try {
+  static const int kFile = memfd_create("fuzz", 0);
+  require(
+      ftruncate(kFile, 0) == 0 && pwrite(kFile, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+      "the input is written");
+  for (const Source& source : open_input({"/proc/self/fd/" + std::to_string(kFile)}).sources) {
+    std::ranges::for_each(source.load({}), check_trace);
+  }
+} catch (const UserError&) {
+  // A refusal is a right answer.
+}
+
+}  // namespace
+
+const std::map<std::string, std::function<void(std::string_view)>>& targets() {
+  static const std::map<std::string, std::function<void(std::string_view)>> kTargets = {
+      {"json", fuzz_json},
+      {"nccl_log", fuzz_nccl_log},
+      {"file", fuzz_file},
+  };
+  return kTargets;
+}
+
+}  // namespace stepscope::fuzz
