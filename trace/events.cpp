@@ -1,6 +1,19 @@
 #include "trace/events.h"
 
 namespace stepscope {
+namespace {
+
+void reserve_columns(std::size_t rows, auto&... columns) { (columns.reserve(rows), ...); }
+
+}  // namespace
+
+void HostEvents::reserve(std::size_t rows) {
+  reserve_columns(rows, start_ns, end_ns, name, thread, kind, role, correlation, detail);
+}
+
+void DeviceEvents::reserve(std::size_t rows) {
+  reserve_columns(rows, start_ns, end_ns, name, stream, kind, copy, correlation, bytes, collective);
+}
 
 void HostEvents::append(const HostEvent& event) {
   start_ns.push_back(event.start_ns);

@@ -132,6 +132,7 @@ struct HostEvents {
   std::vector<HostEventId> parent;  ///< from `finish`: the innermost event that encloses this one
 
   void append(const HostEvent& event);
+  void reserve(std::size_t rows);
   [[nodiscard]] std::size_t size() const { return start_ns.size(); }
   [[nodiscard]] Interval interval(std::size_t row) const { return {start_ns[row], end_ns[row]}; }
 };
@@ -192,6 +193,7 @@ struct DeviceEvents {
   std::vector<HostEventId> launch;  ///< from `finish`: the API call with the same correlation
 
   void append(const DeviceEvent& event);
+  void reserve(std::size_t rows);
   [[nodiscard]] std::size_t size() const { return start_ns.size(); }
   [[nodiscard]] Interval interval(std::size_t row) const { return {start_ns[row], end_ns[row]}; }
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "trace/names.h"
+#include "trace/natural_sort.h"
 
 namespace stepscope {
 namespace {
@@ -16,9 +17,10 @@ using RowOrder = std::vector<std::uint32_t>;
 template <class... Columns>
 void permute(const RowOrder& order, Columns&... columns) {
   const auto permute_one = [&order](auto& column) {
-    std::remove_reference_t<decltype(column)> sorted;
-    sorted.reserve(order.size());
-    for (const std::uint32_t row : order) sorted.push_back(std::move(column[row]));
+    std::remove_reference_t<decltype(column)> sorted(order.size());
+    std::ranges::transform(order, sorted.begin(), [from = column.data()](std::uint32_t row) {
+      return std::move(from[row]);
+    });
     column = std::move(sorted);
   };
   (permute_one(columns), ...);
@@ -51,11 +53,8 @@ RowOrder order_rows(std::vector<Track>& tracks, const std::vector<TrackId>& trac
   for (std::uint32_t row = 0; row < order.size(); ++row) {
     order[tracks[track_of[row].value].rows.last++] = row;
   }
-  // Sources write long runs that are already in order, which a merge sort makes use of.
   for (const Track& track : tracks) {
-    const auto first = order.begin() + track.rows.first;
-    const auto last = order.begin() + track.rows.last;
-    if (!std::is_sorted(first, last, less)) std::stable_sort(first, last, less);
+    natural_sort(order.begin() + track.rows.first, order.begin() + track.rows.last, less);
   }
   return order;
 }
@@ -140,23 +139,35 @@ void derive_parents(Trace& trace) {
   }
 }
 
+/// As `std::lower_bound`, at a cost that grows only with the distance ahead of `from`.
+std::size_t search_ahead(const std::vector<std::uint64_t>& keys, std::size_t from,
+                         std::uint64_t key) {
+  if (from > 0 && keys[from - 1] >= key) from = 0;
+  std::size_t stride = 1;
+  for (; from + stride < keys.size() && keys[from + stride] < key; stride *= 2) from += stride;
+  const auto last = keys.begin() + std::min(from + stride, keys.size());
+  return std::lower_bound(keys.begin() + from, last, key) - keys.begin();
+}
+
 void derive_launches(Trace& trace) {
   const HostEvents& host = trace.host;
-  std::vector<std::pair<Correlation, std::uint32_t>> calls;
+  // Each is a correlation id above a row. A runtime call and the driver call inside it share an id;
+  // the outer one has the lower row.
+  std::vector<std::uint64_t> calls;
+  calls.reserve(std::ranges::count(host.kind, HostKind::ApiCall));
   for (std::uint32_t row = 0; row < host.size(); ++row) {
     if (host.kind[row] == HostKind::ApiCall && host.correlation[row] != 0) {
-      calls.emplace_back(host.correlation[row], row);
+      calls.push_back(std::uint64_t{host.correlation[row]} << 32 | row);
     }
   }
-  std::stable_sort(calls.begin(), calls.end());
+  natural_sort(calls.begin(), calls.end(), std::less<>());
   DeviceEvents& device = trace.device;
   device.launch.assign(device.size(), HostEventId());
+  std::size_t call = 0;
   for (std::size_t row = 0; row < device.size(); ++row) {
-    // A runtime call and the driver call inside it share an id; the outer one has the lower row.
-    const auto call =
-        std::lower_bound(calls.begin(), calls.end(), std::pair(device.correlation[row], 0U));
-    if (call != calls.end() && call->first == device.correlation[row]) {
-      device.launch[row] = HostEventId(call->second);
+    call = search_ahead(calls, call, std::uint64_t{device.correlation[row]} << 32);
+    if (call < calls.size() && calls[call] >> 32 == device.correlation[row]) {
+      device.launch[row] = HostEventId(static_cast<std::uint32_t>(calls[call]));
     }
   }
 }
@@ -170,7 +181,8 @@ void finish(Trace& trace) {
   derive_parents(trace);
   derive_launches(trace);
   std::ranges::stable_sort(trace.sync_targets, {}, &SyncTarget::call);
-  std::ranges::stable_sort(trace.memory, {}, &MemorySample::time_ns);
+  natural_sort(trace.memory.begin(), trace.memory.end(),
+               [](const MemorySample& a, const MemorySample& b) { return a.time_ns < b.time_ns; });
   std::ranges::sort(trace.windows);
 }
 

@@ -10,6 +10,7 @@
 #include "trace/error.h"
 #include "trace/kineto/builder.h"
 #include "trace/nccl_log/nccl_log.h"
+#include "trace/recording/import.h"
 
 namespace stepscope::fuzz {
 namespace {
@@ -101,6 +102,12 @@ void fuzz_nccl_log(std::string_view bytes) {
   }
 }
 
+void fuzz_recording(std::string_view bytes) try {
+  check_trace(parse_recording({bytes}));
+} catch (const UserError&) {
+  // A refusal is a right answer.
+}
+
 /// A whole file of any format, through recognition, decompression and transcoding.
 void fuzz_file(std::string_view bytes) try {
   static const int kFile = memfd_create("fuzz", 0);
@@ -120,6 +127,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
   static const std::map<std::string, std::function<void(std::string_view)>> kTargets = {
       {"json", fuzz_json},
       {"nccl_log", fuzz_nccl_log},
+      {"recording", fuzz_recording},
       {"file", fuzz_file},
   };
   return kTargets;

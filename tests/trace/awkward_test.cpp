@@ -106,8 +106,13 @@ TEST(Awkward, FaultsInMetadataAndArgumentsCostNoEvent) {
   }
   for (const char* text : {R"("a "b" c")", R"("C:\Users")", "\"a\nb\"", "\"caf\xE9\""}) {
     expect_same_as_clean(clean_with(bandwidth, text), "repaired 3 strings");
-    expect_same_as_clean(clean_with(R"("args": {}},
-  {"ph": "X", "cat": "user_annotation")", fmt::format(R"("args": {{"Call stack": {}}}}}, {{"ph": "X", "cat": "user_annotation")", text)), "repaired 3 strings");
+    expect_same_as_clean(
+        clean_with(
+            R"("args": {}},
+  {"ph": "X", "cat": "user_annotation")",
+            fmt::format(R"("args": {{"Call stack": {}}}}}, {{"ph": "X", "cat": "user_annotation")",
+                        text)),
+        "repaired 3 strings");
   }
   expect_same_as_clean(clean_with(bandwidth, "[1, 2"), "kept 3 events whose arguments");
 }

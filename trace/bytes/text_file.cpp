@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -64,15 +65,18 @@ TextFile::TextFile(const std::filesystem::path& path, LoadProgress* progress)
     : name_(path.string()),
       contents_(std::make_unique<Lookahead>(
           std::make_unique<DiskStream>(name_, progress, disk_bytes_read_))) {
+  std::error_code error;
+  const std::uint64_t disk_bytes = std::filesystem::file_size(path, error);
+  likely_bytes_ = error ? 0 : disk_bytes;
+  if (likely_bytes_ > kMaxFileBytes) refuse_size(name_);
   // A download or an upload tool often compresses a file that was compressed already.
   constexpr int kMaxLayers = 3;
-  for (int i = 0; i < kMaxLayers && unwrap_compression(contents_, name_, repairs_); ++i) {
-  }
+  int layers = 0;
+  while (layers < kMaxLayers && unwrap_compression(contents_, name_, repairs_)) ++layers;
+  constexpr std::uint64_t kUsualRatio = 16;
+  constexpr std::uint64_t kBoldestGuessBytes = std::uint64_t{8} << 30;
+  likely_bytes_ = std::min(likely_bytes_ * (layers > 0 ? kUsualRatio : 1), kBoldestGuessBytes);
   convert_to_utf8(contents_);
-  std::error_code error;
-  if (const auto bytes = std::filesystem::file_size(path, error); !error && bytes > kMaxFileBytes) {
-    refuse_size(name_);
-  }
 }
 
 std::size_t TextFile::read(char* out, std::size_t size) {

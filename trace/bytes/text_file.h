@@ -21,6 +21,8 @@ class TextFile final : public ByteStream {
   /// Up to `size` bytes.
   std::string read_text(std::size_t size);
 
+  /// A guess at the size of the contents.
+  [[nodiscard]] std::uint64_t likely_bytes() const { return likely_bytes_; }
   /// Complete once the end has been read.
   [[nodiscard]] const Repairs& repairs() const { return repairs_; }
 
@@ -28,6 +30,7 @@ class TextFile final : public ByteStream {
   std::string name_;
   Repairs repairs_;
   std::uint64_t disk_bytes_read_ = 0;
+  std::uint64_t likely_bytes_ = 0;
   std::uint64_t bytes_given_ = 0;
   std::unique_ptr<Lookahead> contents_;
 };

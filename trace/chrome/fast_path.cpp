@@ -1,6 +1,7 @@
 #include "trace/chrome/fast_path.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -63,7 +64,7 @@ inline const char* read_id(const char* at, std::int64_t& id) {
   return at == nullptr || number_continues(at) ? nullptr : at;
 }
 
-inline const char* read_microseconds(const char* at, Nanos& time_ns) {
+[[gnu::always_inline]] inline const char* read_microseconds(const char* at, Nanos& time_ns) {
   std::uint64_t whole = 0;
   at = read_digits(at, whole);
   if (at == nullptr || whole >= kMaxScaledNumber / kMicrosecond) return nullptr;
@@ -99,8 +100,9 @@ inline const char* skip_string(const char* at, const char* end) {
 }
 
 inline const char* skip_digits(const char* at) {
-  for (int count = 8; count == 8; at += count) count = leading_digits(load_word(at));
-  return at;
+  int count = 0;
+  while ((count = leading_digits(load_word(at))) == 8) at += 8;
+  return at + count;
 }
 
 const char* skip_rare_word(const char* at) {
@@ -111,10 +113,9 @@ const char* skip_rare_word(const char* at) {
                                                                                      : nullptr;
 }
 
-inline const char* skip_word(const char* at) {
-  const char* const first_digit = at + (*at == '-' ? 1 : 0);
-  if (!is_digit(*first_digit)) return skip_rare_word(at);
-  const char* last = skip_digits(first_digit);
+[[gnu::always_inline]] inline const char* skip_word(const char* at) {
+  if (!is_digit(*at)) return skip_rare_word(at);
+  const char* last = skip_digits(at);
   if (*last == '.') last = skip_digits(last + 1);
   return number_continues(last) ? skip_rare_word(at) : last;
 }
@@ -179,7 +180,7 @@ inline const char* read_usual_value(ChromeKey key, const char* at, const char* e
                                     ChromeEvent& event, std::vector<ChromeArgument>& arguments) {
   switch (key) {
     case ChromeKey::Ignored:
-      return skip_unread_value(at, end);
+      return is_digit(*at) ? skip_word(at) : skip_unread_value(at, end);
     case ChromeKey::Phase:
       if (at[0] != '"' || at[1] < 'A' || at[1] == '\\' || at[2] != '"') return nullptr;
       event.phase = at[1];
@@ -207,28 +208,30 @@ inline const char* read_usual_value(ChromeKey key, const char* at, const char* e
 }  // namespace
 
 inline bool FastEventScanner::Glue::matches(const char* at) const {
-  std::uint64_t difference = 0;
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    difference |= (load_word(at + 8 * i) & masks[i]) ^ words[i];
-  }
-  return difference == 0 &&
-         (text.size() <= sizeof words || std::memcmp(at, text.data(), text.size()) == 0);
+  Vector low;
+  Vector high;
+  std::memcpy(&low, at, sizeof low);
+  std::memcpy(&high, at + sizeof low, sizeof high);
+  const Vector difference = ((low & mask[0]) ^ start[0]) | ((high & mask[1]) ^ start[1]);
+  return (difference[0] | difference[1]) == 0 &&
+         (text.size() <= sizeof start || std::memcmp(at, text.data(), text.size()) == 0);
 }
 
 const char* FastEventScanner::scan(const char* at, const char* end, ChromeEvent& event,
                                    std::vector<ChromeArgument>& arguments) {
-  if (trie_.size() >= kMaxTrieNodes) trie_.assign(1, {});
-  for (std::uint16_t node = 0;;) {
-    std::uint16_t child = trie_[node].first_child;
-    while (child != 0 && !trie_[child].matches(at)) child = trie_[child].next_sibling;
-    node = child != 0 ? child : learn(node, at, end);
-    if (node == 0) return nullptr;
-    const Glue& glue = trie_[node];
-    at += glue.text.size();
-    if (glue.level == Level::Outside) break;
-    const char* const next = read_usual_value(glue.key, at, end, event, arguments);
-    at = next != nullptr ? next : read_any_value(glue.key, at, end, event, arguments);
+  if (learnt_.size() >= kMaxTrieNodes) {
+    root_ = {};
+    learnt_.clear();
+  }
+  for (Glue* glue = &root_;;) {
+    Glue* child = glue->first_child;
+    while (child != nullptr && !child->matches(at)) child = child->next_sibling;
+    glue = child != nullptr ? child : learn(*glue, at, end);
+    if (glue == nullptr) return nullptr;
+    at += glue->text.size();
+    if (glue->level == Level::Outside) break;
+    const char* const next = read_usual_value(glue->key, at, end, event, arguments);
+    at = next != nullptr ? next : read_any_value(glue->key, at, end, event, arguments);
     if (at == nullptr) return nullptr;
   }
   // A bare quote in a string can make an event seem to end early.
@@ -236,20 +239,19 @@ const char* FastEventScanner::scan(const char* at, const char* end, ChromeEvent&
   return *at == '{' || at == end ? at : nullptr;
 }
 
-std::uint16_t FastEventScanner::learn(std::uint16_t parent, const char* at, const char* end) {
-  Glue glue{.level = trie_[parent].level};
-  if (trie_.size() >= kMaxTrieNodes || !parse_glue(at, end, glue)) return 0;
-  const std::size_t compared = std::min(glue.text.size(), sizeof glue.words);
-  std::memcpy(glue.words.data(), at, compared);
-  std::memset(glue.masks.data(), 0xFF, compared);
+FastEventScanner::Glue* FastEventScanner::learn(Glue& parent, const char* at, const char* end) {
+  Glue glue{.next_sibling = parent.first_child, .level = parent.level};
+  if (learnt_.size() >= kMaxTrieNodes || !parse_glue(at, end, glue)) return nullptr;
+  const std::size_t compared = std::min(glue.text.size(), sizeof glue.start);
+  std::memcpy(glue.start, at, compared);
+  std::memset(glue.mask, 0xFF, compared);
   // Files hold long runs of one kind of event, so the newest glue is tried first. Only so many are
   // kept, or keys that never repeat would make the search long.
   constexpr int kMaxSiblings = 16;
-  std::uint16_t sibling = glue.next_sibling = trie_[parent].first_child;
-  for (int i = 2; i < kMaxSiblings && sibling != 0; ++i) sibling = trie_[sibling].next_sibling;
-  trie_[sibling].next_sibling = 0;
-  trie_.push_back(std::move(glue));
-  return trie_[parent].first_child = static_cast<std::uint16_t>(trie_.size() - 1);
+  Glue* sibling = &glue;
+  for (int i = 1; i < kMaxSiblings && sibling != nullptr; ++i) sibling = sibling->next_sibling;
+  if (sibling != nullptr) sibling->next_sibling = nullptr;
+  return parent.first_child = learnt_.emplace_back(std::make_unique<Glue>(std::move(glue))).get();
 }
 
 bool FastEventScanner::parse_glue(const char* at, const char* end, Glue& glue) {

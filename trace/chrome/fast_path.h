@@ -6,9 +6,9 @@
 // value means. It assumes no key order and no spacing; a new one costs one slower event.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -29,11 +29,14 @@ class FastEventScanner {
  private:
   enum class Level : std::uint8_t { Outside, Event, Arguments };
 
+  /// Sixteen bytes, which every 64-bit processor handles in one instruction.
+  using Vector [[gnu::vector_size(16)]] = std::uint64_t;
+
   struct Glue {
-    std::array<std::uint64_t, 4> words{};  ///< the start of `text`
-    std::array<std::uint64_t, 4> masks{};
-    std::uint16_t first_child = 0;  ///< 0, the root, means none
-    std::uint16_t next_sibling = 0;
+    Vector start[2] = {};  ///< of `text`
+    Vector mask[2] = {};
+    Glue* first_child = nullptr;
+    Glue* next_sibling = nullptr;
     ChromeKey key = ChromeKey::Ignored;  ///< of the value that follows
     Level level = Level::Outside;        ///< after it; Outside ends the event
     std::string text;
@@ -41,10 +44,11 @@ class FastEventScanner {
     [[nodiscard]] bool matches(const char* at) const;
   };
 
-  std::uint16_t learn(std::uint16_t parent, const char* at, const char* end);
+  Glue* learn(Glue& parent, const char* at, const char* end);
   static bool parse_glue(const char* at, const char* end, Glue& glue);
 
-  std::vector<Glue> trie_{1};
+  Glue root_;
+  std::vector<std::unique_ptr<Glue>> learnt_;
 };
 
 }  // namespace stepscope

@@ -97,6 +97,15 @@ KinetoBuilder::Category KinetoBuilder::classify_category(std::string_view raw) {
   return name.ends_with("_runtime") || name.ends_with("_driver") ? ApiCall : Unknown;
 }
 
+void KinetoBuilder::expect_text(std::uint64_t bytes) {
+  // The densest real traces have about this much text for each row.
+  constexpr std::uint64_t kBytesPerHostEvent = 240;
+  constexpr std::uint64_t kBytesPerOtherRow = 1200;
+  trace_.host.reserve(bytes / kBytesPerHostEvent);
+  trace_.device.reserve(bytes / kBytesPerOtherRow);
+  trace_.memory.reserve(bytes / kBytesPerOtherRow);
+}
+
 void KinetoBuilder::read(ByteStream& text, const Repairs& stream_repairs,
                          const ChromeReadOptions& options) {
   const FirstRows first{trace_.host.size(), trace_.device.size(), trace_.memory.size(),

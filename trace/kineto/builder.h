@@ -16,6 +16,8 @@ namespace stepscope {
 /// Makes one rank's trace from the files of its profiling cycles.
 class KinetoBuilder {
  public:
+  /// Saves moving the columns as they grow. Room that stays unused costs only addresses.
+  void expect_text(std::uint64_t bytes);
   /// `stream_repairs` are those of `text`, complete once it has been read. Throws `UserError`.
   void read(ByteStream& text, const Repairs& stream_repairs, const ChromeReadOptions& options);
   Trace finish() &&;

@@ -10,7 +10,8 @@ namespace stepscope {
 /// share a row, so that recording shapes costs little memory.
 class KinetoDetails {
  public:
-  KinetoDetails(Trace& trace, RawStrings& strings, Repairs& repairs) : trace_(trace), strings_(strings), repairs_(repairs) {}
+  KinetoDetails(Trace& trace, RawStrings& strings, Repairs& repairs)
+      : trace_(trace), strings_(strings), repairs_(repairs) {}
 
   HostDetailId host_detail(const ChromeArguments& arguments);
   CollectiveId collective(const ChromeArguments& arguments);

@@ -50,6 +50,7 @@ Trace read_kineto(const std::vector<std::filesystem::path>& cycles, const LoadOp
   KinetoBuilder builder;
   for (const std::filesystem::path& path : cycles) {
     TextFile text(path, options.progress);
+    if (&path == cycles.data()) builder.expect_text(text.likely_bytes());
     builder.read(text, text.repairs(), {.file = path.string(), .threads = options.threads});
   }
   return std::move(builder).finish();
