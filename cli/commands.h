@@ -7,6 +7,7 @@ namespace stepscope::cli {
 
 Command analyze_command();
 Command explain_command();
+Command export_command();
 Command record_command();
 Command trigger_command();
 

@@ -19,14 +19,28 @@ bool write_stream(std::FILE* stream, std::string_view content) {
          std::fflush(stream) == 0;
 }
 
-bool write_file(const std::string& file, std::string_view content) {
+using Producer = std::function<void(const WritePiece&)>;
+
+bool write_stream(std::FILE* stream, const Producer& produce) {
+  struct WriteFailed {};
+  try {
+    produce([stream](std::string_view piece) {
+      if (!write_stream(stream, piece)) throw WriteFailed();
+    });
+  } catch (const WriteFailed&) {
+    return false;
+  }
+  return true;
+}
+
+bool write_file(const std::string& file, const Producer& content) {
   std::FILE* stream = std::fopen(file.c_str(), "wb");
   if (stream == nullptr) return false;
   const bool written = write_stream(stream, content);
   return std::fclose(stream) == 0 && written;
 }
 
-bool replace_file(const std::string& file, std::string_view content) {
+bool replace_file(const std::string& file, const Producer& content) {
   std::error_code ignored;
   const auto status = std::filesystem::symlink_status(file, ignored);
   // Renaming over a device, a pipe or a link would replace it instead of writing through it.
@@ -53,8 +67,12 @@ bool wants_decoration(std::FILE* stream) {
 }
 
 void write_result(const std::string& file, std::string_view content) {
+  write_result(file, [content](const WritePiece& write) { write(content); });
+}
+
+void write_result(const std::string& file, const Producer& produce) {
   const bool to_stdout = file.empty() || file == "-";
-  if (to_stdout ? write_stream(stdout, content) : replace_file(file, content)) return;
+  if (to_stdout ? write_stream(stdout, produce) : replace_file(file, produce)) return;
   throw UserError(fmt::format("Cannot write {}: {}", to_stdout ? "to standard output" : file,
                               std::generic_category().message(errno)),
                   "Name a file in a folder that exists and has room, with -o");

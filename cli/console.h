@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,10 @@ bool wants_decoration(std::FILE* stream);
 /// Writes a result to stdout if `file` is empty or "-". Otherwise it replaces the file in one
 /// step, so that a failure loses nothing. Throws `UserError`.
 void write_result(const std::string& file, std::string_view content);
+
+/// The same for a result that is too large to hold, which `produce` gives piece by piece.
+using WritePiece = std::function<void(std::string_view)>;
+void write_result(const std::string& file, const std::function<void(const WritePiece&)>& produce);
 
 /// Throws `UserError` if `file` is one of the inputs.
 void refuse_to_overwrite(const std::string& file, const std::vector<std::string>& inputs);

@@ -46,7 +46,11 @@ Config resolve_config(const AnalysisFlags& flags) {
 
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
                        std::vector<Trace>* traces) {
-  const Input input = open_input({paths.begin(), paths.end()});
+  return load_analysis(open_input({paths.begin(), paths.end()}), options, traces);
+}
+
+Analysis load_analysis(const Input& input, const AnalysisOptions& options,
+                       std::vector<Trace>* traces) {
   if (!wants_decoration(stderr)) return analyze(input, options, nullptr, traces);
 
   std::uint64_t total_bytes = 0;

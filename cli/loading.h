@@ -25,5 +25,7 @@ Config resolve_config(const AnalysisFlags& flags);
 /// Shows a progress bar on a terminal while it takes long. See `analyze` for `traces`.
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
                        std::vector<Trace>* traces = nullptr);
+Analysis load_analysis(const Input& input, const AnalysisOptions& options,
+                       std::vector<Trace>* traces = nullptr);
 
 }  // namespace stepscope::cli

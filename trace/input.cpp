@@ -217,6 +217,7 @@ Input open_input(const std::vector<fs::path>& paths, const Formats& more_formats
   Candidates candidates = collect(paths, formats, input.warnings);
   RunFiles runs;
   for (const Candidate& candidate : candidates) {
+    input.files.push_back(candidate.file.path);
     if (!candidate.has_ranks()) continue;
     runs[std::string(candidate.format->description)].push_back(candidate.file.path);
   }

@@ -39,7 +39,8 @@ struct Source {
 };
 
 struct Input {
-  std::string name;  ///< for titles
+  std::string name;                ///< for titles
+  std::vector<std::string> files;  ///< all that are read, so that no output replaces one
   std::vector<Source> sources;
   std::optional<NcclTransport> nccl;  ///< from NCCL logs among the paths
   std::vector<std::string> warnings;
