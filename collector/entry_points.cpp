@@ -1,5 +1,7 @@
-// What include/stepscope.h and the Python hooks call. python/stepscope_hooks/native.py declares
-// the same signatures. The hooks ship with the library, so only the first two are a contract.
+// What CUDA, include/stepscope.h and the Python hooks call. python/stepscope_hooks/native.py
+// declares the same signatures. The hooks ship with the library, so only the first three are a
+// contract.
+#include "collector/cupti/activity.h"
 #include "collector/range_stack.h"
 #include "collector/steps.h"
 #include "collector/torch_ranges.h"
@@ -10,6 +12,12 @@ using namespace stepscope::collector;
 
 #pragma GCC visibility push(default)
 extern "C" {
+
+/// CUDA calls this as it initialises, and fails if it returns anything else.
+int InitializeInjection() {
+  shielded(cupti::on_cuda_initializing);
+  return 1;
+}
 
 void stepscope_push_v1(const char* name) {
   shielded([name] { push_range(nullptr, intern_cached(name)); });
@@ -99,6 +107,10 @@ void stepscope_serve_rank(const char* owner_file) {
 }
 
 bool stepscope_owner_is_recording() { return owner_is_recording(); }
+
+void stepscope_yield_cupti(bool taken) {
+  shielded([=] { cupti::yield_to_other_profiler(taken); });
+}
 
 void stepscope_observe_torch() {
   shielded([] { observe_torch(true); });

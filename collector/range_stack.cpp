@@ -1,7 +1,7 @@
 #include "collector/range_stack.h"
 
 #include "collector/fast_clock.h"
-#include "collector/steps.h"
+#include "collector/torch_ranges.h"
 
 namespace stepscope::collector {
 namespace {
@@ -31,7 +31,7 @@ struct ThreadRanges {
 thread_local constinit ThreadRanges thread_ranges;
 
 [[gnu::noinline]] void begin_step_range(ThreadRanges& ranges) {
-  begin_training();
+  begin_marked_step();
   ranges.in_step = true;
   ranges.usage_at_step = is_recording() ? read_thread_usage(false) : ThreadUsage();
 }
@@ -39,10 +39,7 @@ thread_local constinit ThreadRanges thread_ranges;
 void end_step_range(ThreadRanges& ranges, Interval time) {
   const ThreadUsage usage = is_recording() ? read_thread_usage(false) : ThreadUsage();
   ranges.in_step = false;
-  if (finish_step(StepSource::Ranges,
-                  {time, std::exchange(ranges.data_wait_ns, 0), &ranges.usage_at_step, &usage})) {
-    publish_window();
-  }
+  end_marked_step({time, std::exchange(ranges.data_wait_ns, 0), &ranges.usage_at_step, &usage});
 }
 
 [[gnu::noinline]] void end_special_range(ThreadRanges& ranges, OpenRange range, Interval time) {
@@ -101,6 +98,15 @@ void pop_range(Domain domain) {
   const Interval time{range.start_ns, ranges.clock.now_ns()};
   range.use == RangeUse::Plain ? write_range(range.name, time)
                                : end_special_range(ranges, range, time);
+}
+
+void begin_marked_step() {
+  observe_torch(false);
+  begin_training();
+}
+
+void end_marked_step(const FinishedStep& step) {
+  if (finish_step(StepSource::Ranges, step)) publish_window();
 }
 
 void write_range(const Name* name, Interval time) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/name_table.h"
+#include "collector/steps.h"
 
 namespace stepscope::collector {
 
@@ -14,6 +15,10 @@ void push_range(Domain domain, const Name* name);
 void push_collective(Domain domain, const Name* name, const CollectiveRecord& collective);
 /// Does nothing if no range of the domain is open.
 void pop_range(Domain domain);
+
+/// For a step that the job marks itself.
+void begin_marked_step();
+void end_marked_step(const FinishedStep& step);
 
 /// For a range that ends on any thread, and for a mark, which has no length.
 void write_range(const Name* name, Interval time);

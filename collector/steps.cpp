@@ -4,6 +4,7 @@
 
 #include "collector/cupti/activity.h"
 #include "collector/machine.h"
+#include "collector/per_process.h"
 #include "collector/run_log.h"
 #include "collector/torch_ranges.h"
 #include "collector/trigger_watch.h"
@@ -20,7 +21,6 @@ void write_clock_pair() {
 /// One process's progress through its steps.
 class Training {
  public:
-  const std::uint32_t born_in = fork_count();
   /// Serialises steps, which nearly always come from one thread. Unlike the recorder's locks it is
   /// held across calls into CUPTI, whose callbacks never take it.
   std::mutex mutex;
@@ -30,6 +30,7 @@ class Training {
 
   void begin() {
     if (std::exchange(begun_, true)) return;
+    std::atexit([] { shielded(finish_process); });
     trigger_.emplace();
     if (config().steps > 0) plan_ = {config().skip, config().steps};
     start_recording_if_due();
@@ -117,15 +118,7 @@ class Training {
   LogThinner step_thinner_;
 };
 
-Training& training() {
-  static constinit std::atomic<Training*> current{nullptr};
-  const auto is_ours = [](const Training* t) { return t != nullptr && t->born_in == fork_count(); };
-  if (Training* existing = current; is_ours(existing)) return *existing;
-  const std::lock_guard lock(table_mutex());
-  if (current == nullptr) std::atexit([] { shielded(finish_process); });
-  if (!is_ours(current)) current = new Training;
-  return *current;
-}
+Training& training() { return per_process<Training>(); }
 
 }  // namespace
 

@@ -167,9 +167,9 @@ bool is_known_torch(void* library) {
 void observe_torch(bool python_has_hooks) {
   static constinit std::atomic<bool> tried{false};
   if (python_has_hooks) hooks_mark_loop = true;
-  if (tried) return;
+  if (tried.exchange(true)) return;
   void* library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr || tried.exchange(true)) return;
+  if (library == nullptr) return;
   if (!is_known_torch(library) ||
       !find_symbol(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE",
                    torch.add_callback) ||

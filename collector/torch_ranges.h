@@ -10,7 +10,7 @@
 
 namespace stepscope::collector {
 
-/// Does nothing until PyTorch is loaded, and nothing after it has succeeded. With
+/// Only the first call counts, and does nothing in a job without PyTorch. With
 /// `python_has_hooks`, ranges that the hooks record with more detail are left out.
 void observe_torch(bool python_has_hooks);
 void observe_torch_operators(bool on);

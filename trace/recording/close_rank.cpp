@@ -115,7 +115,7 @@ void warn_of_missing_kernels(RankParts& parts) {
 
 }  // namespace
 
-Trace close_rank(RankParts parts) {
+Trace close_rank(RankParts& parts) {
   Trace& trace = parts.trace;
   const std::vector<Interval> windows = host_windows(parts);
   trace.windows = keep_device_work(windows, trace);

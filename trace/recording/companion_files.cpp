@@ -1,7 +1,117 @@
+// Files that others write into a recording's folder: NCCL its log, and with --backend
+// torch-profiler the PyTorch profiler its traces. Those use the same clock as a recording, so their
+// events are simply added to ours.
+#include <fmt/core.h>
+
+#include "trace/bytes/text_file.h"
+#include "trace/error.h"
+#include "trace/kineto/kineto.h"
+#include "trace/nccl_log/nccl_log.h"
 #include "trace/recording/rank_parts.h"
 
 namespace stepscope::recording {
+namespace {
 
-void add_companion_files(const std::filesystem::path&, const LoadOptions&, RankParts&) {}
+/// The hooks recorded the same, with more to say.
+bool hooks_have(HostKind kind, HostRole role) {
+  using enum HostRole;
+  return kind == HostKind::Annotation &&
+         (role == Step || role == LoaderWait || role == Forward || role == Optimizer ||
+          role == ZeroGrad || role == Collective);
+}
+
+class ProfilerMerge {
+ public:
+  ProfilerMerge(const Trace& from, RankParts& parts)
+      : from_(from), parts_(parts), to_(parts.trace), first_collective_(to_.collectives.size()) {}
+
+  void run() {
+    for (CollectiveInfo info : from_.collectives) {
+      for (StringId* id : {&info.communicator, &info.dtype, &info.group_ranks}) *id = moved(*id);
+      to_.collectives.push_back(info);
+    }
+    add_host_events();
+    const DeviceEvents& device = from_.device;
+    for (std::size_t row = 0; row < device.size(); ++row) {
+      to_.device.append({device.start_ns[row], device.end_ns[row], moved(device.name[row]),
+                         moved(device.stream[row]), device.kind[row], device.copy[row],
+                         device.correlation[row], device.bytes[row],
+                         moved(device.collective[row])});
+    }
+    for (const SyncTarget& sync : from_.sync_targets) {
+      to_.sync_targets.push_back(
+          {sync.call, moved(sync.stream), moved(sync.event_stream), sync.event_record});
+    }
+    to_.lost.insert(to_.lost.end(), from_.lost.begin(), from_.lost.end());
+    if (to_.info.machine.gpus.empty()) to_.info.machine.gpus = from_.info.machine.gpus;
+    to_.info.host_inflation = from_.info.host_inflation;
+    for (const std::string& warning : from_.warnings) parts_.warn(warning);
+  }
+
+ private:
+  void add_host_events() {
+    const HostEvents& host = from_.host;
+    for (std::size_t row = 0; row < host.size(); ++row) {
+      if (hooks_have(host.kind[row], host.role[row])) continue;
+      HostDetailId detail_id;
+      if (const HostDetail* found = from_.detail_of(row)) {
+        HostDetail detail = *found;
+        for (StringId* id : {&detail.file, &detail.input_shapes, &detail.input_types})
+          *id = moved(*id);
+        detail.collective = moved(detail.collective);
+        detail_id = HostDetailId(to_.host_details.size());
+        to_.host_details.push_back(detail);
+      }
+      const ThreadId thread =
+          parts_.tracks.thread(parts_.header.pid, from_.threads[host.thread[row].value].tid);
+      to_.host.append({host.start_ns[row], host.end_ns[row], moved(host.name[row]), thread,
+                       host.kind[row], host.role[row], host.correlation[row], detail_id});
+    }
+  }
+
+  StringId moved(StringId id) { return id.valid() ? to_.strings.intern(from_.strings[id]) : id; }
+  [[nodiscard]] CollectiveId moved(CollectiveId id) const {
+    return id.valid() ? CollectiveId(first_collective_ + id.value) : id;
+  }
+  StreamId moved(StreamId id) {
+    if (!id.valid()) return id;
+    return parts_.tracks.stream(from_.streams[id.value].device, from_.streams[id.value].id);
+  }
+
+  const Trace& from_;
+  RankParts& parts_;
+  Trace& to_;
+  std::size_t first_collective_;
+};
+
+void add_nccl_log(const std::filesystem::path& file, RankParts& parts) {
+  // The transports are chosen at the start; a long job's log goes on to say little else.
+  constexpr std::size_t kMaxLogBytes = std::size_t{16} << 20;
+  if (std::error_code error; std::filesystem::is_regular_file(file, error)) {
+    parts.trace.info.nccl = parse_nccl_log(TextFile(file).read_text(kMaxLogBytes));
+  }
+}
+
+}  // namespace
+
+void add_companion_files(const std::filesystem::path& folder, const LoadOptions& options,
+                         RankParts& parts) {
+  for (const auto& entry : parts.objects) {
+    if (entry.second.kind != "companion") continue;
+    // A recording may name only files beside it.
+    const auto file_of = [&](std::string_view key) {
+      const auto name = entry.second.get<std::string>(key);
+      return name ? std::optional(folder / std::filesystem::path(*name).filename()) : std::nullopt;
+    };
+    try {
+      if (const auto log = file_of("nccl_log")) add_nccl_log(*log, parts);
+      if (const auto trace = file_of("torch_profiler_trace")) {
+        ProfilerMerge(read_kineto({*trace}, {.threads = options.threads}), parts).run();
+      }
+    } catch (const UserError& error) {
+      parts.warn(fmt::format("Part of the recording is missing: {}", error.what()));
+    }
+  }
+}
 
 }  // namespace stepscope::recording

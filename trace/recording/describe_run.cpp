@@ -1,4 +1,5 @@
 // Some kinds of object describe the process and its machine. The rest are the job's settings.
+#include "trace/limits.h"
 #include "trace/recording/rank_parts.h"
 
 namespace stepscope::recording {
@@ -23,7 +24,7 @@ TextMap texts_in(const ObjectSettings& object) {
 }
 
 GpuInfo gpu_from(const ObjectSettings& object) {
-  GpuInfo gpu{.id = static_cast<int>(object.id & 0xffff),
+  GpuInfo gpu{.id = static_cast<int>(object.id % kMaxDeviceId),
               .name = text_in(object, "name"),
               .amd = object.get<bool>("amd").value_or(false),
               .compute_major = count_in(object, "compute_major"),
@@ -66,9 +67,8 @@ std::string backend_from(const ObjectSettings& object) {
 void describe_run(RankParts& parts) {
   RunInfo& info = parts.trace.info;
   const Status& status = parts.header.status;
-  constexpr std::int32_t kMaxRanks = 1 << 20;
-  info.rank = std::clamp(status.rank, 0, kMaxRanks);
-  if (status.world_size > info.rank && status.world_size <= kMaxRanks) {
+  info.rank = std::clamp(status.rank, 0, kMaxWorldSize - 1);
+  if (status.world_size > info.rank && status.world_size <= kMaxWorldSize) {
     info.world_size = status.world_size;
   }
   info.machine.host = host_of(parts.header);

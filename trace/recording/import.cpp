@@ -41,7 +41,7 @@ Trace load_recorded_rank(const std::vector<ProcessFile>& files, const LoadOption
   parts.trace.info.origin = files.front().path.string();
   recording::join_device_work(parts);
   recording::add_companion_files(files.front().path.parent_path(), options, parts);
-  return recording::close_rank(std::move(parts));
+  return recording::close_rank(parts);
 }
 
 /// The processes that trained, of the last attempt that has a window.
@@ -158,7 +158,7 @@ Trace parse_recording(const std::vector<std::string_view>& files) {
   for (std::size_t i = 0; i < files.size(); ++i) recording::read_process(files[i], i > 0, parts);
   recording::describe_run(parts);
   recording::join_device_work(parts);
-  return recording::close_rank(std::move(parts));
+  return recording::close_rank(parts);
 }
 
 }  // namespace stepscope

@@ -17,7 +17,7 @@ void resolve_sync_targets(RankParts& parts) {
     if (device == parts.device_of_context.end() || sync.kind > SyncKind::StreamSync) continue;
     SyncTarget target{.call = static_cast<Correlation>(sync.correlation)};
     if (sync.kind != SyncKind::EventSync) {
-      target.stream = parts.stream_id(device->second, static_cast<std::int64_t>(sync.stream));
+      target.stream = parts.tracks.stream(device->second, static_cast<std::int64_t>(sync.stream));
     }
     if (sync.kind == SyncKind::EventRecord) {
       last_record_of_event[sync.event] = target;

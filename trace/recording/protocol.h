@@ -16,6 +16,8 @@ constexpr const char* kStepsVariable = "STEPSCOPE_STEPS";
 constexpr const char* kOperatorsVariable = "STEPSCOPE_OPS";
 constexpr const char* kBackendVariable = "STEPSCOPE_BACKEND";
 constexpr const char* kMaxBytesVariable = "STEPSCOPE_MAX_BYTES";
+/// For the user to set, where the job has no libcupti of its own.
+constexpr const char* kCuptiVariable = "STEPSCOPE_CUPTI";
 
 constexpr const char* kCuptiBackend = "cupti";
 constexpr const char* kTorchProfilerBackend = "torch-profiler";

@@ -8,12 +8,14 @@
 
 #include "trace/input.h"
 #include "trace/recording/reader.h"
+#include "trace/track_index.h"
 
 namespace stepscope::recording {
 
 /// A trace under construction, whose events are not yet limited to the windows.
 struct RankParts {
   Trace trace;
+  TrackIndex tracks{trace};
   FileHeader header;
   std::map<std::pair<std::string, Number>, ObjectSettings> objects;  ///< by kind and id
   std::map<Number, WindowRecord> planned_windows;
@@ -26,14 +28,8 @@ struct RankParts {
   std::map<Number, int> device_of_context;
   std::vector<std::size_t> nccl_groups;  ///< host rows of ncclGroupEnd
 
-  ThreadId thread_id(std::int64_t pid, std::int64_t tid);
-  StreamId stream_id(int device, std::int64_t stream);
   /// Adds a sentence, unless it is there already.
   void warn(std::string sentence);
-
- private:
-  std::map<std::pair<std::int64_t, std::int64_t>, ThreadId> thread_ids_;
-  std::map<std::pair<int, std::int64_t>, StreamId> stream_ids_;
 };
 
 /// Appends one process's records. The first file is the rank's own. Throws `UserError`.
@@ -50,6 +46,6 @@ void add_companion_files(const std::filesystem::path& folder, const LoadOptions&
                          RankParts& parts);
 
 /// Sets the windows, drops the events outside them, says what is missing, and finishes the trace.
-Trace close_rank(RankParts parts);
+Trace close_rank(RankParts& parts);
 
 }  // namespace stepscope::recording

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "trace/error.h"
+#include "trace/limits.h"
 #include "trace/names.h"
 #include "trace/recording/rank_parts.h"
 
@@ -21,6 +22,7 @@ constexpr Number kMaxSmallNumber = Number{1} << 24;
 Nanos bounded_clock(Nanos time_ns) { return std::clamp<Nanos>(time_ns, 0, kMaxClockNs); }
 std::int64_t bounded_amount(Number value) { return std::min(value, kMaxLengthNs); }
 int bounded_int(Number value) { return static_cast<int>(std::min(value, kMaxSmallNumber)); }
+int bounded_device(Number value) { return std::min(bounded_int(value), kMaxDeviceId - 1); }
 
 std::pair<HostKind, HostRole> meaning_of(RangeKind kind) {
   using enum HostRole;
@@ -194,12 +196,10 @@ class ProcessReader {
   }
 
   ThreadId thread_of(Number tid) {
-    const std::int64_t wanted = tid != 0 ? bounded_amount(tid) : chunk_tid_;
-    if (!last_thread_.valid() || trace_.threads[last_thread_.value].tid != wanted) {
-      last_thread_ = parts_.thread_id(header_.pid, wanted);
-      if (is_worker_) trace_.threads[last_thread_.value].role = ThreadRole::LoaderWorker;
-    }
-    return last_thread_;
+    const ThreadId id =
+        parts_.tracks.thread(header_.pid, tid != 0 ? bounded_amount(tid) : chunk_tid_);
+    if (is_worker_) trace_.threads[id.value].role = ThreadRole::LoaderWorker;
+    return id;
   }
 
   HostDetailId add_detail(const HostDetail& detail) {
@@ -315,18 +315,18 @@ class ProcessReader {
     const Interval time = interval_of(record.start, record.length_ns);
     FileName& name = file_name(record.name);
     if (!name.kernel.valid()) name.kernel = trace_.strings.intern(demangled_kernel(name.text));
-    trace_.device.append(
-        {.start_ns = time.start_ns,
-         .end_ns = time.end_ns,
-         .name = name.kernel,
-         .stream = parts_.stream_id(bounded_int(record.device), bounded_amount(record.stream)),
-         .kind = kKinds[static_cast<std::size_t>(record.kind)],
-         .correlation = static_cast<Correlation>(record.correlation),
-         .bytes = bounded_amount(record.bytes)});
+    trace_.device.append({.start_ns = time.start_ns,
+                          .end_ns = time.end_ns,
+                          .name = name.kernel,
+                          .stream = parts_.tracks.stream(bounded_device(record.device),
+                                                         bounded_amount(record.stream)),
+                          .kind = kKinds[static_cast<std::size_t>(record.kind)],
+                          .correlation = static_cast<Correlation>(record.correlation),
+                          .bytes = bounded_amount(record.bytes)});
   }
 
   void add(const MemoryRecord& record) {
-    trace_.memory.push_back({epoch_ns(record.time), bounded_int(record.device),
+    trace_.memory.push_back({epoch_ns(record.time), bounded_device(record.device),
                              bounded_amount(record.allocated_bytes),
                              bounded_amount(record.reserved_bytes)});
   }
@@ -338,7 +338,7 @@ class ProcessReader {
   }
 
   void add(const ContextRecord& record) {
-    parts_.device_of_context[record.context] = bounded_int(record.device);
+    parts_.device_of_context[record.context] = bounded_device(record.device);
   }
   void add(const SyncRecord& record) { parts_.syncs.push_back(record); }
   void add(const WindowRecord& record) { parts_.planned_windows[record.window] = record; }
@@ -352,7 +352,6 @@ class ProcessReader {
   FileName lost_name_{"(name lost)"};
   std::map<Nanos, Nanos> offsets_;  ///< realtime less monotonic, from each monotonic time on
   std::int32_t chunk_tid_ = 0;
-  ThreadId last_thread_;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ from . import (
     optimizers,
     parallel_settings,
     passes,
+    profilers,
     stalls,
     tensor_reads,
     torch_settings,
@@ -48,6 +49,7 @@ def attach() -> None:
         torch_settings,
         stalls,
         tensor_reads,
+        profilers,
     ):
         part.install()
     patch_when_imported("torch._dynamo.eval_frame", hide_from_dynamo)

@@ -12,7 +12,7 @@ import torch
 from . import native, parallel_settings, state
 from .native import Mark
 from .patching import Arguments, Keywords, harmless, observe
-from .settings import settings_for
+from .settings import settings_for, write_value
 from .sites import user_site
 
 _NCCL_CONFIGURATIONS = ("/etc/nccl.conf", os.path.expanduser("~/.nccl.conf"))
@@ -99,8 +99,9 @@ def _ask_nccl_for_its_log() -> None:
         return
     os.environ["NCCL_DEBUG"] = "INFO"
     os.environ["NCCL_DEBUG_SUBSYS"] = "INIT,ENV,NET,P2P,SHM"
-    folder = os.environ["STEPSCOPE_FOLDER"]
-    os.environ["NCCL_DEBUG_FILE"] = f"{folder}/nccl-%h-%p.log"
+    os.environ["NCCL_DEBUG_FILE"] = f"{os.environ['STEPSCOPE_FOLDER']}/nccl-%h-%p.log"
+    log = f"nccl-{os.uname().nodename.partition('.')[0]}-{os.getpid()}.log"
+    write_value("companion", 0, "nccl_log", log)
 
 
 def _thread_ids() -> set[str]:

@@ -67,6 +67,7 @@ finish_process = _declare(_blocking, "finish_process", None)
 file = _declare(_quick, "file", c_char_p)
 serve_rank = _declare(_quick, "serve_rank", None, c_char_p)
 owner_is_recording = _declare(_quick, "owner_is_recording", c_bool)
+yield_cupti = _declare(_blocking, "yield_cupti", None, c_bool)
 observe_torch = _declare(_quick, "observe_torch", None)
 expect_probe = _declare(_quick, "expect_probe", None, c_void_p, c_int64, c_int64)
 assign_gloo_thread = _declare(
