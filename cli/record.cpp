@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/recorded_job.h"
+#include "cli/reporting.h"
 #include "cli/run_folder.h"
 #include "report/escape.h"
 #include "trace/error.h"
@@ -67,7 +68,7 @@ int run_record(RecordArguments& arguments) {
                       : fmt::format("Recording {} steps after the first {}, into {}", options.steps,
                                     options.skip, folder));
   };
-  const RecordedJob job = record_job(options, {arguments.command}, {announce});
+  const RecordedJob job = record_job(options, {arguments.command}, {announce, [&options] { report_recording(options.folder); }});
   if (job.window_steps == 0) print_message(why_nothing_was_recorded(options, job));
   return end_like(job.ending);
 }

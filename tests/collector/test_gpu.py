@@ -1,0 +1,177 @@
+"""The real library against a double of the driver and of CUPTI's control calls."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.support.recording import (
+    BUILD,
+    corpus_run,
+    dump,
+    events,
+    inside,
+    record,
+    step_numbers,
+    stepscope,
+)
+
+JOB = Path(__file__).with_name("jobs") / "gpu.py"
+
+
+def play(folder, arguments, flags, release=13, **environment):
+    log = folder.with_name("cupti.log")
+    log.touch()
+    environment.update(LD_LIBRARY_PATH=f"{BUILD}/tests/cuda{release}", FAKE_CUDA_LOG=str(log))
+    result = record(folder, [sys.executable, JOB, *arguments], flags, env=environment)
+    assert result.returncode == 0, result.stderr
+    (rank,) = dump(folder)["ranks"]
+    return {**rank, "control_calls": log.read_text().split(), "stderr": result.stderr}
+
+
+def play_script(tmp_path, flags="--skip 3 --steps 4", **options):
+    return play(tmp_path / "run", ["script"], flags, **options)
+
+
+@pytest.fixture(scope="module", params=[12, 13], ids=["cuda12", "cuda13"])
+def rank(request, tmp_path_factory):
+    return play_script(tmp_path_factory.mktemp("gpu"), release=request.param)
+
+
+def test_work_of_exactly_the_windows_steps_is_kept(rank):
+    assert step_numbers(rank) == [3, 4, 5, 6]
+    assert {work["correlation"] // 100 for work in rank["device"]} == {3, 4, 5, 6}
+    assert all(
+        work["has_launch"] and work["end"] - work["start"] == 2000 for work in rank["device"]
+    )
+    assert Counter((work["name"], work["copy"], work["bytes"]) for work in rank["device"]) == {
+        ("gemm(float*, int)", "unknown", 0): 4,
+        ("triton_poi_0", "unknown", 0): 4,
+        ("node_a", "unknown", 0): 4,
+        ("node_b", "unknown", 0): 4,
+        ("Memcpy HtoD (Pageable -> Device)", "pageable_to_device", 4096): 4,
+        ("Memcpy PtoP (Device -> Device)", "peer_to_peer", 512): 4,
+        ("Memset (Device)", "unknown", 64): 4,
+    }
+
+
+def test_calls_are_on_the_steps_thread_and_clock(rank):
+    step = events(rank, "Step")[0]
+    expected = {"Launch": 2, "GraphLaunch": 1, "Copy": 2, "Memset": 1, "Allocate": 1}
+    expected.update(EventRecord=1, StreamWait=1, StreamSync=1, LaunchQueueFull=1)
+    for role, count in expected.items():
+        assert [event["tid"] for event in inside(rank, step, role)] == [step["tid"]] * count
+    assert "cudaGetDevice" not in [event["name"] for event in rank["host"]]
+
+
+def test_waits_know_their_streams(rank):
+    assert {"call": 407, "stream": 20, "event_stream": 7, "event_record": 406} in rank["syncs"]
+    assert {"call": 408, "stream": 20, "event_stream": None, "event_record": 0} in rank["syncs"]
+
+
+def test_real_nccl_calls_are_decoded_and_counted_from_the_start(rank):
+    calls = inside(rank, events(rank, "Step")[0], "CollectiveLaunch")
+    keys = ("op", "bytes", "sequence", "peer", "communicator")
+    assert [tuple(call["collective"][key] for key in keys) for call in calls] == [
+        ("all_reduce", 4000, 6, -1, "0x0"),
+        ("send", 40, None, 3, "0x0"),
+        ("broadcast", 20, 7, -1, "0x0"),
+    ]
+
+
+def test_losses_are_counted(rank):
+    assert sorted(loss["count"] for loss in rank["lost"]) == [1, 17]
+    assert "lost 17 records" in rank["stderr"]
+
+
+def test_the_machine_is_described(rank):
+    (gpu,) = rank["gpus"]
+    assert (gpu["name"], gpu["compute_major"], gpu["multiprocessors"]) == ("Test double", 8, 108)
+    assert (gpu["nvlinks"], gpu["nvlink_bytes_per_s"]) == (4, 100e9)
+    assert gpu["pcie_bytes_per_s"] == pytest.approx(31.5e9, rel=0.01)
+    assert rank["versions"]["driver"] == "1.2"
+
+
+def test_cupti_leaves_after_the_window(rank):
+    assert rank["control_calls"] == ["subscribe", "finalize"]
+
+
+def test_an_old_cupti_is_not_finalized(tmp_path):
+    rank = play_script(tmp_path, release=12, FAKE_CUPTI_VERSION="22")
+    assert rank["control_calls"] == ["subscribe", "unsubscribe"]
+    assert len(rank["device"]) == 28
+    assert any("--stop" in warning for warning in rank["warnings"])
+
+
+def test_cupti_is_untouched_without_a_window(tmp_path):
+    rank = play_script(tmp_path, "--wait")
+    assert rank["control_calls"] == []
+    assert len(rank["logged_steps"]) == 10
+
+
+@pytest.mark.parametrize(
+    ("variable", "cause"),
+    [
+        ("FAKE_OTHER_PROFILER", "Another profiler holds CUPTI"),
+        ("STEPSCOPE_CUPTI", "No usable libcupti"),
+    ],
+)
+def test_without_cupti_the_other_backend_is_named(tmp_path, variable, cause):
+    rank = play_script(tmp_path, **{variable: "/absent"})
+    assert step_numbers(rank) == [3, 4, 5, 6]
+    assert any(cause in w and "--backend torch-profiler" in w for w in rank["warnings"])
+
+
+def test_a_gpu_that_never_drains_does_not_hang_the_exit(tmp_path):
+    rank = play_script(tmp_path, "--skip 3 --steps 100", FAKE_GPU_HANGS="1")
+    assert len(rank["device"]) == 7 * 7
+    assert any("still busy" in warning for warning in rank["warnings"])
+
+
+@pytest.mark.parametrize("release", [12, 13])
+@pytest.mark.parametrize(
+    "run", ["resnet50-workers-0", "dataparallel-2-gpus", "nanogpt-hook-after", "graph-launch"]
+)
+def test_real_traces_give_the_same_figures_through_cupti(tmp_path, run, release):
+    def figures(path):
+        return json.loads(stepscope("analyze", path, "--format", "json").stdout)["ranks"][0][
+            "devices"
+        ]
+
+    def work(rank):
+        origin = min(event["start"] for event in rank["device"])
+        return [
+            (
+                e["start"] - origin,
+                e["end"] - origin,
+                e["stream"],
+                e["copy"],
+                e["bytes"],
+                e["has_launch"],
+            )
+            for e in rank["device"]
+        ]
+
+    (imported,) = dump(corpus_run(run))["ranks"]
+    (tmp_path / "events.json").write_text(json.dumps(imported))
+    recorded = play(
+        tmp_path / "run", ["replay", tmp_path / "events.json"], "--skip 0 --steps 1", release
+    )
+    assert work(recorded) == work(imported)
+    keys = (
+        "id",
+        "kernel_count",
+        "span_us",
+        "compute_us",
+        "comm_us",
+        "exposed_comm_us",
+        "exposed_memory_us",
+        "idle_us",
+    )
+    ours, theirs = (
+        [[gpu[key] for key in keys] for gpu in figures(p)]
+        for p in (tmp_path / "run", corpus_run(run))
+    )
+    assert ours == theirs
