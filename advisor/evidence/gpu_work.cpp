@@ -1,0 +1,121 @@
+#include "advisor/evidence/gpu_work.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+
+std::optional<RuleResult> answer_without_gpu_steps(const Analysis& analysis) {
+  if (!analysis.has_gpu()) return NothingFound{};
+  if (analysis.has_steps) return std::nullopt;
+  return NotChecked{
+      "The trace has no steps, so its loop cannot be told from its set-up. Name the steps with "
+      "--step-range, or use `stepscope record`."};
+}
+
+ShowingRanks find_showing_ranks(const Analysis& analysis,
+                                const std::function<Nanos(const RankAnalysis&)>& measure) {
+  ShowingRanks showing;
+  std::vector<Nanos> amounts_ns;
+  amounts_ns.reserve(analysis.ranks.size());
+  Nanos most_ns = 0;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    amounts_ns.push_back(rank.devices.empty() || rank.counted_steps == 0 ? 0 : measure(rank));
+    if (amounts_ns.back() <= most_ns) continue;
+    most_ns = amounts_ns.back();
+    showing.most = &rank;
+  }
+  for (std::size_t r = 0; r < amounts_ns.size() && most_ns > 0; ++r) {
+    if (amounts_ns[r] * 2 >= most_ns) showing.ranks.push_back(analysis.ranks[r].info.rank);
+  }
+  return showing;
+}
+
+KernelSum sum_kernels(const RankAnalysis& rank, const KernelFilter& wanted) {
+  KernelSum sum;
+  for (const KernelGroup& group : rank.kernels) {
+    if (group.count == 0 || !wanted(group)) continue;
+    sum.time_ns += group.total_ns;
+    sum.count += group.count;
+    if (group.longest.length_ns() > sum.longest.length_ns()) sum.longest = group.longest;
+  }
+  sum.time_ns /= std::max<std::int64_t>(1, rank.counted_steps);
+  sum.count = std::llround(share(sum.count, rank.counted_steps));
+  return sum;
+}
+
+ShowingRanks find_ranks_running(const Analysis& analysis, const KernelFilter& wanted) {
+  return find_showing_ranks(
+      analysis, [&](const RankAnalysis& rank) { return sum_kernels(rank, wanted).time_ns; });
+}
+
+Nanos planned_kernel_ns(const Scenario& scenario, const RankAnalysis& rank,
+                        const KernelFilter& wanted) {
+  std::vector<char> counts(rank.kernels.size());
+  std::ranges::transform(rank.kernels, counts.begin(), wanted);
+  const std::vector<NodeState>& states = scenario.states(&rank - scenario.analysis().ranks.data());
+  Nanos total_ns = 0;
+  for (std::size_t n = 0; n < states.size(); ++n) {
+    const Node& node = rank.graph.nodes[n];
+    if (node.kind == NodeKind::Kernel && counts[node.subject] != 0 && rank.is_counted(node.step)) {
+      total_ns += states[n].duration_ns;
+    }
+  }
+  return total_ns / rank.counted_steps;
+}
+
+bool is_model_kernel(const KernelGroup& group) {
+  return group.phase != Phase::Optimizer && group.phase != Phase::Data &&
+         group.traits.family != KernelFamily::Communication;
+}
+
+void scale_kernel_work(Scenario& scenario,
+                       const std::function<double(const KernelGroup&)>& factor) {
+  std::vector<double> factors;
+  const RankAnalysis* last_rank = nullptr;
+  scenario.edit(
+      NodeKind::Kernel, [&](const RankAnalysis& rank, const Node& node, NodeState& state) {
+        if (&rank != last_rank) {
+          last_rank = &rank;
+          factors.resize(rank.kernels.size());
+          std::ranges::transform(rank.kernels, factors.begin(), factor);
+        }
+        if (state.duration_ns <= kKernelFloor) return;
+        const auto work_ns = static_cast<double>(state.duration_ns - kKernelFloor);
+        state.duration_ns = kKernelFloor + static_cast<Nanos>(work_ns * factors[node.subject]);
+      });
+}
+
+bool is_substantial(const RuleContext& context, Nanos saved_ns) {
+  return share(saved_ns, context.step_ns) >= 0.05;
+}
+
+const RangeGroup* find_range(const RankAnalysis& rank, std::string_view prefix) {
+  const auto range = std::ranges::find_if(
+      rank.ranges, [&](const RangeGroup& group) { return group.name.starts_with(prefix); });
+  return range == rank.ranges.end() ? nullptr : &*range;
+}
+
+std::int64_t data_parallel_gpus(const RankAnalysis& rank) {
+  const auto working = std::ranges::count_if(
+      rank.devices, [](const DeviceFigures& device) { return device.kernel_count > 0; });
+  if (working < 2) return 0;
+  const bool wrapped = find_setting<std::int64_t>(rank, "data_parallel", "devices") > 1 ||
+                       find_range(rank, "DataParallel.forward") != nullptr;
+  return wrapped ? working : 0;
+}
+
+std::string format_per_step(const Analysis& analysis, Nanos time_ns) {
+  return format_duration(time_ns) + (analysis.has_steps ? " a step" : "");
+}
+
+Evidence timed_evidence(std::string text, Nanos time_ns, const RankAnalysis& rank,
+                        std::optional<Interval> example) {
+  return {std::move(text), share(time_ns, kMicrosecond), "us", rank.info.rank, example};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,66 @@
+// What the GPU rules share: the rank that shows a fault best, and sums and edits of its kernels.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "advisor/rule.h"
+
+namespace stepscope {
+
+/// The answer of a rule that must tell a loop on a GPU from its set-up; empty if it can go on.
+std::optional<RuleResult> answer_without_gpu_steps(const Analysis& analysis);
+
+struct ShowingRanks {
+  const RankAnalysis* most = nullptr;  ///< null if the measure is 0 on all
+  std::vector<int> ranks;              ///< those with at least half as much
+};
+
+/// Among the ranks that have a GPU and a counted step.
+ShowingRanks find_showing_ranks(const Analysis& analysis,
+                                const std::function<Nanos(const RankAnalysis&)>& measure);
+
+using KernelFilter = std::function<bool(const KernelGroup&)>;
+
+/// Means over the counted steps, as recorded.
+struct KernelSum {
+  Nanos time_ns = 0;
+  std::int64_t count = 0;
+  Interval longest;
+};
+
+KernelSum sum_kernels(const RankAnalysis& rank, const KernelFilter& wanted);
+
+/// The ranks that spend the most time in those kernels.
+ShowingRanks find_ranks_running(const Analysis& analysis, const KernelFilter& wanted);
+
+/// Their time a step, with the fixes taken so far. Communication kernels never count.
+Nanos planned_kernel_ns(const Scenario& scenario, const RankAnalysis& rank,
+                        const KernelFilter& wanted);
+
+/// Part of the forward or backward pass, as far as the trace tells.
+bool is_model_kernel(const KernelGroup& group);
+
+/// However little a kernel does, it takes this long.
+constexpr Nanos kKernelFloor = 3 * kMicrosecond;
+
+/// Multiplies each kernel's time beyond `kKernelFloor` by what `factor` gives for its group.
+void scale_kernel_work(Scenario& scenario, const std::function<double(const KernelGroup&)>& factor);
+
+/// Whether that much of one resource's time, saved in each step, is worth listing as masked.
+bool is_substantial(const RuleContext& context, Nanos saved_ns);
+
+/// The first operator or annotation whose name starts so; or null.
+const RangeGroup* find_range(const RankAnalysis& rank, std::string_view prefix);
+
+/// How many GPUs nn.DataParallel drives in this process; 0 if it is not used, or on one GPU only.
+std::int64_t data_parallel_gpus(const RankAnalysis& rank);
+
+/// "66.4 ms a step", or "3.11 s" where the trace has no steps.
+std::string format_per_step(const Analysis& analysis, Nanos time_ns);
+
+Evidence timed_evidence(std::string text, Nanos time_ns, const RankAnalysis& rank,
+                        std::optional<Interval> example = std::nullopt);
+
+}  // namespace stepscope

@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/tensor_cores.h"
+#include "advisor/format.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+bool is_model_product(const KernelGroup& group) {
+  return is_model_kernel(group) && is_dense_product(group);
+}
+
+bool is_32_bit_product(const KernelGroup& group) {
+  const Precision precision = group.traits.precision;
+  return (precision == Precision::Fp32 || precision == Precision::Tf32) && is_model_product(group);
+}
+
+bool uses_gpu_autocast(const RankAnalysis& rank) {
+  return std::ranges::any_of(rank.info.settings, [](const ObjectSettings& settings) {
+    return settings.kind == "autocast" && settings.get<bool>("enabled") == true &&
+           settings.get<std::string>("device_type") != "cpu";
+  });
+}
+
+struct AutocastModel {
+  TensorCores cores;
+  bool convolutional = false;
+  bool matmuls_in_tf32 = false;  ///< by an earlier fix
+
+  [[nodiscard]] double factor(const KernelGroup& group, Outlook outlook) const {
+    // Batch norm, ReLU and pooling follow a convolution into 16 bits. In a transformer, layer norm,
+    // softmax and the residual stream stay fp32, and casts are added.
+    constexpr Estimate kAroundConvolutions{1.4, 1.9, 1};
+    constexpr Estimate kAroundMatmuls{1.05, 1.5, 0.8};
+    const KernelFamily family = group.traits.family;
+    if (is_32_bit_product(group)) {
+      const bool tf32 = group.traits.precision == Precision::Tf32 ||
+                        (matmuls_in_tf32 && family == KernelFamily::Matmul);
+      return product_time_factor(family, cores.half_ratio / (tf32 ? cores.tf32_ratio : 1), true,
+                                 outlook);
+    }
+    const bool streams_activations =
+        family == KernelFamily::Elementwise || family == KernelFamily::Normalization ||
+        family == KernelFamily::Pooling || family == KernelFamily::LayoutConversion ||
+        family == KernelFamily::Compiled;
+    if (!streams_activations || !is_model_kernel(group)) return 1;
+    return 1 / (convolutional ? kAroundConvolutions : kAroundMatmuls)[outlook];
+  }
+
+  void operator()(Scenario& scenario, Outlook outlook) const {
+    constexpr Estimate kLaunchesWithCasts{1.1, 1, 1.3};
+    scale_kernel_work(scenario, [&](const KernelGroup& group) { return factor(group, outlook); });
+    scale_launches(scenario, Launches::Passes, kLaunchesWithCasts[outlook]);
+  }
+};
+
+Finding prescribe_autocast(const TensorCores& cores) {
+  const std::string dtype = cores.bf16 ? "bfloat16" : "float16";
+  return {.title = "The model runs in 32-bit floating point",
+          .fix = fmt::format(
+              "with torch.amp.autocast(\"cuda\", dtype=torch.{}): around the forward pass and "
+              "the loss{}",
+              dtype, cores.bf16 ? "" : ", with torch.amp.GradScaler(\"cuda\")"),
+          .risk = cores.bf16 ? "It changes numerics. Compare the loss curve with the present one."
+                             : "It changes numerics, and fp16 underflows without the GradScaler. "
+                               "Compare the loss curve with the present one.",
+          .changes = {{"autocast.dtype", dtype}},
+          .changes_numerics = true};
+}
+
+RuleResult check_amp(const RuleContext& context) {
+  const ShowingRanks showing = find_ranks_running(context.analysis, is_32_bit_product);
+  if (showing.most == nullptr || uses_gpu_autocast(*showing.most)) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const KernelSum wide = sum_kernels(rank, is_32_bit_product);
+  // A model that is mixed already keeps some products in fp32 on purpose.
+  if (share(wide.time_ns, sum_kernels(rank, is_model_product).time_ns) < 0.9) return NothingFound{};
+  const std::optional<TensorCores> cores = find_tensor_cores(rank);
+  if (!cores) return NotChecked{std::string(kUnknownGpu)};
+  if (cores->half_ratio <= 1) return NothingFound{};
+
+  AutocastModel model{.cores = *cores, .matmuls_in_tf32 = context.has_planned("tf32")};
+  Nanos convolution_ns = 0;
+  Nanos tf32_ns = 0;
+  double narrowed_ns = 0;
+  for (const KernelGroup& group : rank.kernels) {
+    if (!is_32_bit_product(group)) continue;
+    const Nanos time_ns = group.total_ns / rank.counted_steps;
+    convolution_ns += group.traits.family == KernelFamily::Convolution ? time_ns : 0;
+    tf32_ns += group.traits.precision == Precision::Tf32 ? time_ns : 0;
+    narrowed_ns += static_cast<double>(time_ns) * model.factor(group, Outlook::Expected);
+  }
+  model.convolutional = convolution_ns * 2 > wide.time_ns;
+  const double speedup = share(wide.time_ns, narrowed_ns);
+
+  Finding finding = prescribe_autocast(*cores);
+  finding.ranks = showing.ranks;
+  finding.evidence.push_back(timed_evidence(
+      fmt::format("{} in {} take {}, {} of the model's kernel time; {} has 16-bit tensor cores.",
+                  model.convolutional ? "Convolutions" : "Matmuls",
+                  tf32_ns * 2 > wide.time_ns ? "TF32" : "fp32",
+                  format_per_step(context.analysis, wide.time_ns),
+                  format_percent(share(wide.time_ns, sum_kernels(rank, is_model_kernel).time_ns)),
+                  cores->gpu),
+      wide.time_ns, rank, wide.longest));
+  return Proposal{
+      .finding = std::move(finding),
+      .gain = gain_by_outlook(
+          Method::Model,
+          fmt::format("They run {:.1f} times as fast in 16 bits, {}and casts add a tenth to the "
+                      "host's launch time.",
+                      speedup, model.convolutional ? "the layers between them 1.4 times, " : ""),
+          model),
+      .substantial = is_substantial(context, wide.time_ns - static_cast<Nanos>(narrowed_ns))};
+}
+
+}  // namespace
+
+Rule amp_rule() {
+  return {.id = "amp",
+          .summary = "Matmuls and convolutions run in 32 bits on a GPU with 16-bit tensor cores.",
+          .evidence =
+              "At least 90% of the model's matmul and convolution time is in fp32 or TF32 "
+              "kernels, and autocast is not in use.",
+          .fix =
+              "Run the forward pass and the loss under torch.amp.autocast: bfloat16 from Ampere "
+              "on, else float16 with torch.amp.GradScaler. Gradients stay fp32, so their "
+              "communication does not shrink.",
+          .gain =
+              "Model. The arithmetic part of each product gains most of the GPU's peak ratio, and "
+              "its memory traffic less than twofold. Tiny kernels gain nothing, and casts cost "
+              "the host a tenth more.",
+          .check = check_amp};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/blocking_calls.h"
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/outlook.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// The size of its result depends on a tensor's values, so the host has to fetch it.
+bool reads_a_size(const SyncSite& site) {
+  static constexpr auto kCalls =
+      std::to_array<std::string_view>({"nonzero", "aten::index", "masked_select", "unique",
+                                       "aten::where", "repeat_interleave", "bincount"});
+  return std::ranges::any_of(
+      kCalls, [&](std::string_view call) { return site.call.find(call) != std::string::npos; });
+}
+
+std::string_view remedy_for_sync(const SyncSite& site) {
+  if (site.kind == SyncKind::Explicit) {
+    return "Remove the synchronize; to time the GPU, use torch.cuda.Event(enable_timing=True)";
+  }
+  if (site.kind == SyncKind::Upload) {
+    return "Make the tensor on the GPU once, outside the loop, or copy it from pinned memory with "
+           "non_blocking=True";
+  }
+  if (reads_a_size(site)) {
+    return "Keep shapes fixed: torch.where(mask, x, 0) in place of x[mask] or nonzero()";
+  }
+  return "total += loss.detach() on the GPU, and total.item() only every 50 steps or so; print() "
+         "and `if tensor:` block too";
+}
+
+Evidence describe_sync_site(const RankAnalysis& rank, const SyncSite& site) {
+  std::string place = format_site(site.site);
+  if (!place.empty()) {
+    place = " at " + place;
+  } else if (!site.range.empty()) {
+    place = " in " + site.range;
+  }
+  const Nanos idle_ns = site.idle_ns / rank.counted_steps;
+  const double calls = share(site.count, rank.counted_steps);
+  return timed_evidence(
+      fmt::format("{}{} blocks the host for {} a step{}, and the GPU then idles for {}.", site.call,
+                  place, format_duration(site.blocked_ns / rank.counted_steps),
+                  calls >= 1.5 ? fmt::format(" in {:.0f} calls", calls) : "",
+                  format_duration(idle_ns)),
+      idle_ns, rank, site.longest);
+}
+
+/// GradScaler reads its overflow flag in every step, unless the optimizer is fused.
+bool scaler_reads_flag(const RankAnalysis& rank) {
+  const bool scales = find_setting<bool>(rank, "grad_scaler", "enabled") == true ||
+                      find_range(rank, "aten::_amp_update_scale") != nullptr;
+  return scales && find_setting<bool>(rank, "optimizer", "fused") != true &&
+         find_range(rank, "aten::_fused_") == nullptr;
+}
+
+/// Where a batch's upload would block in the call's place, neither fix gains anything alone.
+bool needs_uploads_released(const RuleContext& context, const RankAnalysis& rank) {
+  if (context.has_planned("pin-memory") || find_sync_sites(rank, SyncOwner::BatchUpload).empty()) {
+    return false;
+  }
+  const auto gains_alone = [&](SyncOwner owner) {
+    const Nanos step_ns =
+        context.step_with([=](Scenario& scenario) { release_owned_syncs(scenario, owner); });
+    return share(context.step_ns - step_ns, context.step_ns) >= 0.01;
+  };
+  return !gains_alone(SyncOwner::UserCall) && !gains_alone(SyncOwner::BatchUpload);
+}
+
+RuleResult check_host_sync(const RuleContext& context) {
+  if (auto answer = answer_without_gpu_steps(context.analysis)) return *std::move(answer);
+  if (!context.analysis.ranks.front().visible.api_calls) {
+    return NotChecked{"The trace has no CUDA API calls. `stepscope record` records them."};
+  }
+  const ShowingRanks showing = find_showing_ranks(context.analysis, [](const RankAnalysis& rank) {
+    return blocked_per_step_ns(rank, SyncOwner::UserCall);
+  });
+  if (showing.most == nullptr) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const std::vector<const SyncSite*> sites = find_sync_sites(rank, SyncOwner::UserCall);
+
+  Finding finding{.title = "Blocking calls empty the GPU's queue",
+                  .fix = std::string(remedy_for_sync(*sites.front())),
+                  .site = sites.front()->site,
+                  .ranks = showing.ranks};
+  Nanos idle_ns = 0;
+  for (const SyncSite* site : sites) {
+    finding.evidence.push_back(describe_sync_site(rank, *site));
+    idle_ns += site->idle_ns / rank.counted_steps;
+  }
+  if (scaler_reads_flag(rank)) {
+    finding.fix += ". Give the optimizer fused=True, or GradScaler.step blocks as well";
+  }
+  const bool with_uploads = needs_uploads_released(context, rank);
+  if (with_uploads) {
+    finding.fix +=
+        ". Upload batches with pin_memory=True and non_blocking=True too, or the wait only moves "
+        "there";
+  }
+  const bool inflated = unprofiled_share(context.analysis) < 1;
+  std::string assumption;
+  if (sites.size() > 1) assumption = fmt::format("All {} places stop blocking.", sites.size());
+  return Proposal{.finding = std::move(finding),
+                  .gain = gain_by_outlook(Method::Replay, std::move(assumption),
+                                          [=](Scenario& scenario, Outlook outlook) {
+                                            // The idle time may be all the profiler's.
+                                            if (inflated && outlook == Outlook::Pessimistic) return;
+                                            release_owned_syncs(scenario, SyncOwner::UserCall);
+                                            if (!with_uploads) return;
+                                            release_owned_syncs(scenario, SyncOwner::BatchUpload);
+                                          }),
+                  .substantial = is_substantial(context, idle_ns)};
+}
+
+}  // namespace
+
+Rule host_sync_rule() {
+  return {.id = "host-sync",
+          .summary = "Calls in the step make the host wait for the GPU, which then runs dry.",
+          .evidence =
+              "In at least half of the steps, .item(), .cpu(), printing a tensor, nonzero, a "
+              "small upload or a synchronize blocks the host. Reads of CPU tensors, the event "
+              "waits of DDP and FSDP, and a profiler's closing synchronize do not count.",
+          .fix =
+              "Accumulate on the GPU, and read every N steps. print(loss.item()) blocks just as "
+              "print(loss) does.",
+          .gain = "Replay. The calls no longer wait, so the host works ahead of the GPU.",
+          .check = check_host_sync};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/evidence/tensor_cores.h"
+#include "advisor/format.h"
+
+namespace stepscope {
+namespace {
+
+KernelFilter matmuls_in(Precision precision) {
+  return [=](const KernelGroup& group) {
+    return group.traits.precision == precision && group.traits.family == KernelFamily::Matmul &&
+           is_dense_product(group);
+  };
+}
+
+/// Whether the flag is on already, or TF32 has been forbidden on purpose.
+bool tf32_is_settled(const RankAnalysis& rank) {
+  const auto forced = rank.info.environment.find("NVIDIA_TF32_OVERRIDE");
+  return find_setting<std::string>(rank, "torch", "matmul_precision").value_or("highest") !=
+             "highest" ||
+         (forced != rank.info.environment.end() && forced->second == "0") ||
+         sum_kernels(rank, matmuls_in(Precision::Tf32)).time_ns > 0;
+}
+
+RuleResult check_tf32(const RuleContext& context) {
+  if (context.has_planned("amp")) return NothingFound{};
+  const KernelFilter is_fp32_matmul = matmuls_in(Precision::Fp32);
+  const ShowingRanks showing = find_ranks_running(context.analysis, is_fp32_matmul);
+  if (showing.most == nullptr || tf32_is_settled(*showing.most)) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const std::optional<TensorCores> cores = find_tensor_cores(rank);
+  if (!cores) return NotChecked{std::string(kUnknownGpu)};
+  if (cores->tf32_ratio <= 1) return NothingFound{};
+
+  const KernelSum matmuls = sum_kernels(rank, is_fp32_matmul);
+  const auto factor = [ratio = cores->tf32_ratio](Outlook outlook) {
+    return product_time_factor(KernelFamily::Matmul, ratio, false, outlook);
+  };
+  const double saved = 1 - factor(Outlook::Expected);
+  return Proposal{
+      .finding = {.title = "fp32 matmuls leave the tensor cores unused",
+                  .fix = "torch.set_float32_matmul_precision(\"high\")",
+                  .risk =
+                      "It changes numerics: a matmul's inputs keep 10 bits of mantissa, not 23.",
+                  .evidence = {timed_evidence(
+                      fmt::format("Matmuls in plain fp32 take {}; {} can run them in TF32.",
+                                  format_per_step(context.analysis, matmuls.time_ns), cores->gpu),
+                      matmuls.time_ns, rank, matmuls.longest)},
+                  .ranks = showing.ranks,
+                  .changes = {{"torch.matmul_precision", "high"}},
+                  .changes_numerics = true},
+      .gain = gain_by_outlook(
+          Method::Model, fmt::format("They run {:.1f} times as fast in TF32.", 1 / (1 - saved)),
+          [=](Scenario& scenario, Outlook outlook) {
+            scale_kernel_work(scenario, [&](const KernelGroup& group) {
+              return is_fp32_matmul(group) ? factor(outlook) : 1;
+            });
+          }),
+      .substantial = is_substantial(
+          context, static_cast<Nanos>(saved * static_cast<double>(matmuls.time_ns)))};
+}
+
+}  // namespace
+
+Rule tf32_rule() {
+  return {.id = "tf32",
+          .summary = "fp32 matmuls could run on tensor cores, with no change to the model.",
+          .evidence =
+              "Matmuls run in plain fp32 kernels on an NVIDIA GPU from Ampere on, and none runs "
+              "in TF32. Convolutions use TF32 by default, and do not count.",
+          .fix =
+              "Call torch.set_float32_matmul_precision(\"high\") at the start. It is the milder "
+              "alternative to amp; to see it in amp's place, pass --ignore amp.",
+          .gain =
+              "Model. The arithmetic part of each matmul gains most of the GPU's peak ratio, and "
+              "its memory traffic nothing.",
+          .check = check_tf32};
+}
+
+}  // namespace stepscope
