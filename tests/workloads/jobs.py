@@ -4,13 +4,13 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from workloads.faults import TRAIN_SCRIPT, train_command
 
-BIN = Path(__file__).resolve().parents[2] / "build" / "bin"
+ROOT = TRAIN_SCRIPT.parents[1]
+BIN = ROOT / "build" / "bin"
 JOBS = ["python", "libtorch"]
 ON_LOOPBACK = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
 
@@ -27,7 +27,9 @@ def job_command(job, flags, ranks):
 
 
 def run(command):
-    return subprocess.run(command, env=ON_LOOPBACK, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, cwd=ROOT, env=ON_LOOPBACK, capture_output=True, text=True, timeout=300
+    )
 
 
 @dataclass

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.workloads.jobs import JOBS, job_command, run
+from tests.workloads.jobs import JOBS, ROOT, job_command, run
 from workloads.faults import FAULTS, TRAIN_SCRIPT
 from workloads.job.options import parse_options
 
@@ -75,13 +75,12 @@ def test_every_fault_differs_from_its_fix():
 
 def test_the_table_needs_only_the_standard_library():
     code = "from workloads.faults import FAULTS; print(len(FAULTS))"
-    root = TRAIN_SCRIPT.parents[1]
-    count = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=root, text=True)
+    count = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=ROOT, text=True)
     assert int(count) == len(FAULTS)
 
 
 def test_the_manual_gives_each_fault_with_its_fix():
-    manual = (TRAIN_SCRIPT.parents[1] / "docs" / "workloads.md").read_text().splitlines()
+    manual = (ROOT / "docs" / "workloads.md").read_text().splitlines()
     for fault in FAULTS:
         [row] = [line for line in manual if line.startswith(f"| `{fault.rule}` |")]
         assert row.split("|")[3].strip(" `") == (" ".join(fault.fix_flags) or "none")
