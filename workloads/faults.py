@@ -82,7 +82,7 @@ FAULTS = (
     Fault(
         "preprocessing",
         "workers recompute what could have been prepared once",
-        mistake="--load-cpu-ms 40",
+        mistake="--load-cpu-ms 160",
     ),
     Fault(
         "small-files",
