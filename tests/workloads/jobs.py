@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workloads.faults import TRAIN_SCRIPT, train_command
+from tests.support.recording import BUILD, ROOT, TIMEOUT_S, TORCHRUN
+from workloads.faults import train_command
 
-ROOT = TRAIN_SCRIPT.parents[1]
-BIN = ROOT / "build" / "bin"
 JOBS = ["python", "libtorch"]
 ON_LOOPBACK = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
 
@@ -20,15 +19,14 @@ def job_command(job, flags, ranks):
     flags = ["--device", "cpu", *flags.split()]
     if job == "python":
         return train_command(flags, ranks, "torchrun" if ranks > 1 else "python")
-    program = [str(BIN / "stepscope-workload"), *flags]
-    launcher = train_command(ranks=ranks)
-    launcher.remove(str(TRAIN_SCRIPT))
-    return [*launcher, "--no-python", *program] if ranks > 1 else program
+    program = [str(BUILD / "bin" / "stepscope-workload"), *flags]
+    launcher = [*TORCHRUN, f"--nproc-per-node={ranks}", "--no-python"] if ranks > 1 else []
+    return [*launcher, *program]
 
 
 def run(command):
     return subprocess.run(
-        command, cwd=ROOT, env=ON_LOOPBACK, capture_output=True, text=True, timeout=300
+        command, cwd=ROOT, env=ON_LOOPBACK, capture_output=True, text=True, timeout=TIMEOUT_S
     )
 
 
