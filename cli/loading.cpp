@@ -8,6 +8,7 @@
 #include "advisor/format.h"
 #include "analyzer/statistics.h"
 #include "cli/console.h"
+#include "cli/heap.h"
 
 namespace stepscope::cli {
 namespace {
@@ -46,6 +47,7 @@ Config resolve_config(const AnalysisFlags& flags) {
 
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
                        std::vector<Trace>* traces) {
+  prepare_heap_for_traces();
   return load_analysis(open_input({paths.begin(), paths.end()}), options, traces);
 }
 
