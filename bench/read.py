@@ -24,6 +24,7 @@ def measure(trace: Path, size_bytes: int) -> dict[str, Cost]:
     for label, cost in costs.items():
         print(
             f"  {label:19} {cost.seconds:6.2f} s {size_bytes / cost.seconds / 1e6:6.0f} MB/s"
+            f" {cost.cpu_seconds:6.2f} s of CPU"
             f" {cost.peak_bytes / 1e6:6.0f} MB ({cost.peak_bytes / size_bytes:.0%} of the file)",
             flush=True,
         )

@@ -62,7 +62,8 @@ def compare(run: Path, hta_python: Path) -> None:
         f"{run.name:21} HTA {hta.seconds:.2f} s, {hta.peak_bytes >> 20} MiB;"
         f" stepscope {ours.seconds * 1e3:.0f} ms (reading alone {reading.seconds * 1e3:.0f}),"
         f" {ours.peak_bytes >> 20} MiB: {speedup:.0f} times faster (40 {verdict(speedup >= 40)})"
-        f" in {memory:.0%} of the memory (25% {verdict(memory <= 0.25)})",
+        f" in {memory:.0%} of the memory (25% {verdict(memory <= 0.25)});"
+        f" CPU time {hta.cpu_seconds:.2f} s and {ours.cpu_seconds * 1e3:.0f} ms",
         flush=True,
     )
 

@@ -17,6 +17,7 @@ READ_TRACE = ROOT / "build/bench/bin/read_trace"
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float  # which other work on the machine disturbs far less
     peak_bytes: int  # of its largest process
 
 
@@ -33,7 +34,7 @@ def run_once(command: list[str | Path], one_core: bool = False) -> Cost:
         if status != 0:
             errors.seek(0)
             raise SystemExit(f"{command[0]} failed:\n{errors.read().decode(errors='replace')}")
-    return Cost(seconds, usage.ru_maxrss * 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def best_of(runs: int, command: list[str | Path], one_core: bool = False) -> Cost:

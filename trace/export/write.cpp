@@ -177,9 +177,10 @@ class RankWriter {
       }
       if (const HostDetail* more = trace_.detail_of(row)) detail.host = *more;
       if (host.kind[row] == HostKind::ApiCall) {
-        const auto targets = std::ranges::equal_range(trace_.sync_targets, host.correlation[row],
-                                                      {}, &SyncTarget::call);
-        detail.syncs.assign(targets.begin(), targets.end());
+        const auto& targets = trace_.sync_targets;
+        const Correlation call = host.correlation[row];
+        detail.syncs.assign(std::ranges::lower_bound(targets, call, {}, &SyncTarget::call),
+                            std::ranges::upper_bound(targets, call, {}, &SyncTarget::call));
       }
       end_slice(detail, detail.host ? detail.host->collective : CollectiveId());
     }
