@@ -43,6 +43,8 @@ TEST(NcclLog, IsFoundAmongOtherOutput) {
   EXPECT_EQ(transport.environment,
             (TextMap{{"NCCL_P2P_DISABLE", "1"}, {"NCCL_SOCKET_IFNAME", "^lo,docker"}}));
   EXPECT_THAT(transport.notes, ElementsAre("Call to ibv_open_device failed"));
+  const std::string pasted = replaced(std::string(kTwoNodeLog), " via ", "\xC2\xA0via ");
+  EXPECT_EQ(route_counts(parse_nccl_log(pasted).value()), route_counts(transport));
   EXPECT_FALSE(parse_nccl_log("we use NCCL here\n"));
 }
 

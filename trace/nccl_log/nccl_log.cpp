@@ -31,7 +31,8 @@ void read_log(const InputFile& file, NcclLogParser& parser,
 }
 
 bool recognises_nccl_log(const InputFile& file) {
-  if (file.head.find('\0') != std::string::npos) return false;
+  // Binary files have a zero in their first line. Logs that many nodes append to have them later.
+  if (file.head.find('\0') < file.head.find('\n')) return false;
   // In a folder, data files must not cost much, and a saved report that quotes a line is no log.
   constexpr std::uint64_t kSearchedBytes = std::uint64_t{8} << 20;
   constexpr std::uint64_t kMoreThanQuoted = 20;

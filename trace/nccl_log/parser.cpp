@@ -48,7 +48,7 @@ std::string_view first_word(std::string_view text) {
   return text.substr(0, text.find_first_of(" \t\"\\"));
 }
 
-/// Valid UTF-8, without a terminal's colour codes.
+/// Valid UTF-8, without a terminal's colour codes, zeros, or the spaces that a web page leaves.
 std::string plain_line(std::string_view line) {
   std::string plain;
   for (std::size_t escape = line.find("\x1b["); escape != kAbsent; escape = line.find("\x1b[")) {
@@ -58,6 +58,14 @@ std::string plain_line(std::string_view line) {
   }
   plain += line;
   mend_utf8(plain);
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < plain.size(); ++at) {
+    const bool no_break = std::string_view(plain).substr(at).starts_with(kNoBreakSpace);
+    plain[kept++] = no_break || plain[at] == '\0' ? ' ' : plain[at];
+    at += no_break ? 1 : 0;
+  }
+  plain.resize(kept);
   return plain;
 }
 
