@@ -6,6 +6,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "trace/bytes/unicode.h"
 #include "trace/error.h"
 #include "trace/limits.h"
 #include "trace/names.h"
@@ -103,7 +104,7 @@ class ProcessReader {
   void learn(const RawRecord& raw) {
     if (raw.type == NameRecord::kType) {
       const auto record = raw.as<NameRecord>();
-      names_[record.id].text = record.text;
+      mend_utf8(names_[record.id].text = record.text);
     } else if (raw.type == ClockRecord::kType) {
       const auto record = raw.as<ClockRecord>();
       add_clock(record.time.ns, static_cast<Nanos>(record.realtime_ns));
@@ -134,7 +135,7 @@ class ProcessReader {
 
  private:
   struct FileName {
-    std::string_view text;
+    std::string text;
     StringId plain;
     StringId kernel;
     StringId annotation;
