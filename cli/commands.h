@@ -10,5 +10,6 @@ Command explain_command();
 Command export_command();
 Command record_command();
 Command trigger_command();
+Command view_command();
 
 }  // namespace stepscope::cli

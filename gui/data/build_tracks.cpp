@@ -1,0 +1,270 @@
+#include "gui/data/build_tracks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "advisor/format.h"
+#include "analyzer/rank/threads.h"
+#include "gui/data/counters.h"
+#include "trace/names.h"
+
+namespace stepscope::gui {
+namespace {
+
+/// Only what can hold a step up wears a cause's colour.
+Ink host_ink(HostRole role, std::string_view name) {
+  using enum HostRole;
+  const auto is_among = [role](std::initializer_list<HostRole> roles) {
+    return std::ranges::find(roles, role) != roles.end();
+  };
+  if (role == Step) return kStepInk;
+  if (is_among({LoaderWait, LoaderStart, LoaderFetch})) return ink_of(Cause::DataLoading);
+  if (is_among({Collective, CollectiveLaunch, CollectiveWait})) return ink_of(Cause::Communication);
+  if (is_among({Launch, GraphLaunch, LaunchQueueFull})) return ink_of(Cause::Launch);
+  if (is_among({Copy, Memset, PinMemory})) return ink_of(Cause::MemoryCopy);
+  if (is_among({BlockingCopy, DeviceSync, StreamSync, EventSync, Free})) return ink_of(Cause::Sync);
+  if (is_among({GarbageCollection, Checkpoint, Compilation, EmptyCache, Allocate}))
+    return ink_of(Cause::OtherHost);
+  return role == ProfilerOverhead ? ink_of(Cause::Unknown) : neutral_ink(name);
+}
+
+class TrackBuilder {
+ public:
+  TrackBuilder(const Run& run, std::uint32_t rank, const AnalysisOptions& options, Looks& looks)
+      : run_(run),
+        rank_(run.analysis.ranks[rank]),
+        trace_(run.traces[rank]),
+        work_(trace_, options),
+        to_axis_ns_(run.to_axis_ns(rank)),
+        looks_(looks),
+        look_of_name_(trace_.strings.size() + 1) {}
+
+  RankTracks build() && {
+    add_causes();
+    add_steps();
+    add({TrackKind::PredictedSteps, "Step", "predicted"});
+    add({TrackKind::PredictedDevice, rank_.devices.empty() ? "Collectives" : "GPU", "predicted"});
+    add({TrackKind::PredictedHost, "Host", "predicted"});
+    add_streams();
+    add_collectives();
+    add_threads();
+    for (Track& counter : build_counters(trace_, work_, to_axis_ns_)) add(std::move(counter));
+    index_launches();
+    mark_missing();
+    return std::move(built_);
+  }
+
+ private:
+  std::uint32_t add(Track track) {
+    built_.tracks.push_back(std::move(track));
+    return static_cast<std::uint32_t>(built_.tracks.size() - 1);
+  }
+
+  [[nodiscard]] Interval on_axis(Interval time) const { return shifted(time, to_axis_ns_); }
+
+  /// A name nearly always has one look, so only its latest `variant` is remembered.
+  template <class Make>
+  std::uint32_t look_of(StringId name, int variant, Make make) {
+    auto& [known, look] = look_of_name_[name.valid() ? name.value + 1 : 0];
+    if (known != variant) look = make(trace_.strings[name]);
+    known = variant;
+    return look;
+  }
+
+  void add_causes() {
+    std::array<std::uint32_t, kCauses.size()> plain{};
+    for (const Cause cause : kCauses)
+      plain[static_cast<std::size_t>(cause)] = looks_.add(ink_of(cause), display_name(cause));
+    std::vector<std::uint32_t> named;
+    for (const Stall& stall : rank_.stalls) {
+      named.push_back(looks_.add(ink_of(stall.cause),
+                                 fmt::format("{}{}{}", display_name(stall.cause),
+                                             stall.range.empty() ? "" : ": ", stall.range)));
+    }
+    LanePacker lanes;
+    for (std::uint32_t i = 0; i < rank_.segments.size(); ++i) {
+      const Segment& segment = rank_.segments[i];
+      const auto lane = static_cast<std::size_t>(segment.cause);
+      const std::uint32_t look = segment.stall == kNoIndex ? plain[lane] : named[segment.stall];
+      lanes.put(lane, {on_axis(segment.time), i, look});
+    }
+    add({TrackKind::Causes, fmt::format("Rank {}", rank_.info.rank), "",
+         std::move(lanes).finish()});
+  }
+
+  void add_steps() {
+    LanePacker lanes;
+    for (std::uint32_t i = 0; i < rank_.steps.size() && rank_.step_source != StepSource::None;
+         ++i) {
+      const Step& step = rank_.steps[i];
+      const bool steady = step.mark == StepMark::Steady;
+      const std::string label =
+          fmt::format("Step {} · {}{}", step.number, format_duration(step.time.length_ns()),
+                      steady                          ? ""
+                      : step.mark == StepMark::WarmUp ? " · warm-up"
+                                                      : " · outlier");
+      lanes.add({on_axis(step.time), i, looks_.add(steady ? kStepInk : kMarkedStepInk, label)});
+    }
+    add({TrackKind::Steps, "Steps", "", std::move(lanes).finish()});
+  }
+
+  std::uint32_t work_look(std::uint32_t row) {
+    const WorkType type = work_.type[row];
+    return look_of(trace_.device.name[row], -2 - static_cast<int>(type), [&](auto name) {
+      if (type == WorkType::Memory) return looks_.add(ink_of(Cause::MemoryCopy), name);
+      const Ink ink =
+          type == WorkType::Compute ? shade_of(Cause::Compute, name) : ink_of(Cause::Communication);
+      return looks_.add(ink, readable_kernel_name(name), name);
+    });
+  }
+
+  void add_streams() {
+    for (const Stream& stream : trace_.streams) {
+      LanePacker lanes;
+      for (std::uint32_t row = stream.rows.first; row < stream.rows.last; ++row)
+        lanes.add({on_axis(trace_.device.interval(row)), row, work_look(row)});
+      built_.track_of_stream.push_back(
+          add({TrackKind::Stream, fmt::format("GPU {}", stream.device),
+               fmt::format("stream {}", stream.id), std::move(lanes).finish()}));
+    }
+  }
+
+  void add_collectives() {
+    std::vector<std::uint32_t> order(rank_.collectives.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](auto i) { return rank_.collectives[i].time.start_ns; });
+    LanePacker lanes;
+    for (const std::uint32_t i : order) {
+      const Collective& collective = rank_.collectives[i];
+      Interval time = on_axis(collective.time);
+      const std::size_t lane = lanes.free_lane(time.start_ns);
+      if (collective.wait_ns > 0) {
+        const RankItem last = run_.analysis.matches[collective.match].last_to_arrive;
+        const std::string label = fmt::format("waiting for rank {}", run_.rank_number(last.rank));
+        const Interval wait{time.start_ns, time.start_ns + collective.wait_ns};
+        lanes.put(lane, {wait, i, looks_.add(ink_of(Cause::PeerWait), label)});
+        time.start_ns = wait.end_ns;
+      }
+      lanes.put(lane,
+                {time, i, looks_.add(ink_of(Cause::Communication), collective_label(collective))});
+    }
+    built_.collectives_track =
+        add({TrackKind::Collectives, "Collectives", "", std::move(lanes).finish()});
+  }
+
+  std::vector<Lane> nest(RowRange rows) {
+    const HostEvents& host = trace_.host;
+    std::vector<std::uint16_t> lane_of(rows.last - rows.first);
+    LanePacker lanes;
+    for (std::uint32_t row = rows.first; row < rows.last; ++row) {
+      const Interval time = on_axis(host.interval(row));
+      const HostEventId parent = host.parent[row];
+      const std::size_t lane = lanes.free_lane(
+          time.start_ns, parent.valid() ? lane_of[parent.value - rows.first] + 1 : 0);
+      lane_of[row - rows.first] = static_cast<std::uint16_t>(lane);
+      const HostRole role = host.role[row];
+      const auto make = [&](auto name) { return looks_.add(host_ink(role, name), name); };
+      lanes.put(lane, {time, row, look_of(host.name[row], static_cast<int>(role), make)});
+    }
+    return std::move(lanes).finish();
+  }
+
+  [[nodiscard]] std::string_view thread_title(const Thread& thread, bool foreground) const {
+    if (thread.role == ThreadRole::LoaderWorker) return "Loader worker";
+    if (thread.role == ThreadRole::PinMemory) return "Pin memory";
+    const auto roles = std::span(trace_.host.role)
+                           .subspan(thread.rows.first, thread.rows.last - thread.rows.first);
+    const auto has = [&](HostRole role) { return std::ranges::find(roles, role) != roles.end(); };
+    if (foreground && has(HostRole::Backward)) return "Autograd thread";
+    if (has(HostRole::Collective)) return "Collective thread";
+    return thread.name.empty() || thread.name.starts_with("thread ")
+               ? std::string_view("Thread")
+               : std::string_view(thread.name);
+  }
+
+  void add_threads() {
+    const Threads threads(trace_, work_);
+    const auto is_training = [&](std::uint32_t t) {
+      const RowRange rows = trace_.threads[t].rows;
+      return rows.first == threads.training.first && rows.last == threads.training.last;
+    };
+    std::vector<std::uint32_t> order(trace_.threads.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::uint32_t t) {
+      return std::tuple(!is_training(t), !threads.is_foreground[t],
+                        trace_.threads[t].role == ThreadRole::Other);
+    });
+    built_.track_of_thread.resize(order.size());
+    for (const std::uint32_t t : order) {
+      const Thread& thread = trace_.threads[t];
+      const bool foreground = threads.is_foreground[t];
+      built_.track_of_thread[t] =
+          add({.title = std::string(is_training(t) ? "Training thread"
+                                                   : thread_title(thread, foreground)),
+               .note = std::to_string(thread.tid),
+               .lanes = nest(thread.rows),
+               .foreground = foreground});
+    }
+  }
+
+  void index_launches() {
+    const std::vector<HostEventId>& launch = trace_.device.launch;
+    for (std::uint32_t row = 0; row < launch.size(); ++row) {
+      if (launch[row].valid()) built_.by_launch.push_back(row);
+    }
+    std::ranges::stable_sort(built_.by_launch, {}, [&](auto row) { return launch[row].value; });
+  }
+
+  void mark_missing() {
+    std::vector<Span> spans;
+    for (std::uint32_t i = 0; i < trace_.lost.size(); ++i) {
+      const LostRecords& lost = trace_.lost[i];
+      const std::string count = lost.count == 0
+                                    ? "Records"
+                                    : format_count(static_cast<std::int64_t>(lost.count), "record");
+      // A loss that is not dated could be anywhere, and is left to the warnings.
+      if (lost.time == Interval()) continue;
+      spans.push_back({on_axis(lost.time), i,
+                       looks_.add(kMarkedStepInk, fmt::format("{} lost: {}", count, lost.reason))});
+    }
+    for (std::size_t i = 1; i < trace_.windows.size(); ++i) {
+      spans.push_back({on_axis({trace_.windows[i - 1].end_ns, trace_.windows[i].start_ns}),
+                       kNoIndex, looks_.add(kStepInk, "Not recorded: between two windows")});
+    }
+    std::ranges::stable_sort(spans, {}, &Span::time);
+    LanePacker one_lane;
+    for (const Span& span : spans) one_lane.put(0, span);
+    for (Lane& lane : std::move(one_lane).finish()) built_.missing = std::move(lane);
+  }
+
+  struct Remembered {
+    int variant = -1;
+    std::uint32_t look = 0;
+  };
+
+  const Run& run_;
+  const RankAnalysis& rank_;
+  const Trace& trace_;
+  const Work work_;
+  Nanos to_axis_ns_;
+  Looks& looks_;
+  std::vector<Remembered> look_of_name_;
+  RankTracks built_;
+};
+
+}  // namespace
+
+RankTracks build_tracks(const Run& run, std::uint32_t rank, const AnalysisOptions& options,
+                        Looks& looks) {
+  return TrackBuilder(run, rank, options, looks).build();
+}
+
+std::string collective_label(const Collective& collective) {
+  std::string label(to_string(collective.op));
+  if (collective.bytes) label += " " + format_bytes(static_cast<double>(*collective.bytes));
+  return label;
+}
+
+}  // namespace stepscope::gui

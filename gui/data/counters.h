@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/rank/work.h"
+#include "gui/data/track.h"
+
+namespace stepscope::gui {
+
+/// The work launched and not yet ended, and each device's allocated memory, where recorded.
+std::vector<Track> build_counters(const Trace& trace, const Work& work, Nanos to_axis_ns);
+
+/// A level of that kind of counter, with its unit.
+std::string format_level(TrackKind kind, std::uint32_t level);
+
+}  // namespace stepscope::gui

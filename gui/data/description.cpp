@@ -1,0 +1,173 @@
+#include "gui/data/description.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "advisor/format.h"
+#include "analyzer/gpu_peaks.h"
+#include "analyzer/statistics.h"
+#include "gui/data/build_tracks.h"
+#include "gui/data/counters.h"
+#include "gui/data/flows.h"
+
+namespace stepscope::gui {
+namespace {
+
+void add_breakdown(const Breakdown& time, Description& out) {
+  auto causes = kCauses;
+  std::ranges::stable_sort(causes, std::greater(), [&](Cause cause) { return time[cause]; });
+  for (const Cause cause : causes) {
+    const double part = share(time[cause], time.total_ns());
+    if (part < 0.001) break;
+    out.add(display_name(cause),
+            fmt::format("{} · {}", format_duration(time[cause]), format_percent(part)));
+  }
+}
+
+void add_duration(std::string_view name, std::optional<Nanos> time_ns, Description& out) {
+  if (time_ns) out.add(name, format_duration(*time_ns));
+}
+
+void add_collective(const Run& run, const Collective& collective, Description& out) {
+  out.add("Collective", collective_label(collective));
+  if (collective.match != kNoIndex) {
+    const Nanos transfer_ns = collective.time.length_ns() - collective.wait_ns;
+    const RankItem last = run.analysis.matches[collective.match].last_to_arrive;
+    add_duration("Waiting", collective.wait_ns, out);
+    add_duration("Transfer", transfer_ns, out);
+    out.add("Last to arrive", fmt::format("rank {}", run.rank_number(last.rank)));
+    if (collective.bytes && transfer_ns > 0)
+      out.add("Algorithm bandwidth", format_rate(share(*collective.bytes, transfer_ns) * kSecond));
+  } else {
+    out.add("Waiting", "not known: no peer was recorded");
+  }
+  add_duration("Not hidden by compute", collective.exposed_ns, out);
+  out.add("Type", collective.dtype);
+  if (collective.group_size > 0) out.add("Group", format_count(collective.group_size, "rank"));
+  out.add("Communicator", collective.communicator);
+}
+
+/// The ranges around a host event, innermost first.
+std::string callers_of(const Trace& trace, std::uint32_t row) {
+  constexpr int kMostCallers = 4;
+  std::string chain;
+  HostEventId parent = trace.host.parent[row];
+  for (int i = 0; i < kMostCallers && parent.valid(); ++i, parent = trace.host.parent[parent.value])
+    chain += fmt::format("{}{}", i == 0 ? "" : " ‹ ", trace.strings[trace.host.name[parent.value]]);
+  return chain;
+}
+
+void add_host_event(const Trace& trace, std::uint32_t row, Description& out) {
+  if (const HostDetail* detail = trace.detail_of(row)) {
+    out.add("Called at", format_site({std::string(trace.strings[detail->file]), detail->line}));
+    add_duration("On a CPU", detail->cpu_ns, out);
+    add_duration("Waiting for a core", detail->run_queue_ns, out);
+    if (detail->samples) out.add("Samples", format_number(static_cast<double>(*detail->samples)));
+    if (detail->read_bytes) out.add("Read", format_bytes(static_cast<double>(*detail->read_bytes)));
+    out.add("Input shapes", trace.strings[detail->input_shapes]);
+    out.add("Input types", trace.strings[detail->input_types]);
+  }
+  out.add("Within", callers_of(trace, row));
+}
+
+void add_device_event(const Trace& trace, std::uint32_t row, Description& out) {
+  const DeviceEvents& device = trace.device;
+  if (device.kind[row] == DeviceKind::Kernel) {
+    const KernelTraits traits = classify_kernel(trace.strings[device.name[row]]);
+    if (traits.family != KernelFamily::Other) out.add("Family", to_string(traits.family));
+    if (traits.precision != Precision::Unknown) {
+      out.add("Precision", fmt::format("{}{}", to_string(traits.precision),
+                                       traits.tensor_cores ? ", on tensor cores" : ""));
+    }
+  } else if (device.bytes[row] > 0) {
+    out.add("Size", format_bytes(static_cast<double>(device.bytes[row])));
+    out.add("Rate",
+            format_rate(share(device.bytes[row], device.interval(row).length_ns()) * kSecond));
+  }
+  if (!device.launch[row].valid()) return;
+  const std::uint32_t call = device.launch[row].value;
+  add_duration("Since its launch", device.start_ns[row] - trace.host.start_ns[call], out);
+  out.add("Launched within", callers_of(trace, call));
+}
+
+void add_stall(const RankAnalysis& rank, const Segment& segment, Description& out) {
+  if (segment.stall == kNoIndex) return;
+  const Stall& stall = rank.stalls[segment.stall];
+  out.add("Called at", format_site(stall.site));
+  if (rank.counted_steps > 0 && stall.count > 0)
+    out.add("All like it", format_duration(stall.total_ns / rank.counted_steps) + " a step");
+}
+
+}  // namespace
+
+void Description::add(std::string_view name, std::string_view value) {
+  if (!value.empty()) fields.push_back({std::string(name), std::string(value)});
+}
+
+Description describe_span(const Run& run, SpanRef span) {
+  const Track& track = run.track(span.on);
+  const Span& shown = run.span(span);
+  if (is_counter(track.kind)) return {track.title + ": " + format_level(track.kind, shown.value)};
+  const RankAnalysis& rank = run.analysis.ranks[span.on.rank];
+  const Trace& trace = run.traces[span.on.rank];
+  const Look& look = run.looks[shown.value];
+  Description out{look.label, run.looks.ink(shown.value)};
+  add_duration(is_predicted(track.kind) ? "Predicted duration" : "Duration", shown.time.length_ns(),
+               out);
+  if (const Collective* collective = collective_of(run, span))
+    add_collective(run, *collective, out);
+  if (track.kind == TrackKind::Causes) add_stall(rank, rank.segments[shown.item], out);
+  if (track.kind == TrackKind::Steps) add_breakdown(rank.steps[shown.item].breakdown, out);
+  if (track.kind == TrackKind::Thread) add_host_event(trace, shown.item, out);
+  if (track.kind == TrackKind::Stream) add_device_event(trace, shown.item, out);
+  out.add("Start", format_instant(static_cast<double>(shown.time.start_ns), kMicrosecond));
+  out.add("Row", track.kind == TrackKind::Causes
+                     ? track.title
+                     : fmt::format("Rank {} · {} {}", rank.info.rank, track.title, track.note));
+  if (look.full_name != look.label) out.add("Full name", look.full_name);
+  return out;
+}
+
+Breakdown mean_breakdown(const Analysis& analysis, const JobStep& step) {
+  Breakdown time;
+  for (const RankItem member : step.members)
+    time += analysis.ranks[member.rank].steps[member.item].breakdown;
+  return time /= std::ssize(step.members);
+}
+
+Description describe_step(const Run& run, std::size_t step) {
+  const JobStep& job_step = run.analysis.steps[step];
+  const RankAnalysis& slowest = run.analysis.ranks[job_step.slowest.rank];
+  Description out{fmt::format("{} {} · {}", run.analysis.has_steps ? "Step" : "Window",
+                              job_step.number, format_duration(job_step.duration_ns))};
+  if (job_step.mark != StepMark::Steady)
+    out.title += job_step.mark == StepMark::WarmUp ? " · warm-up" : " · outlier";
+  if (run.ranks.size() > 1) out.add("Slowest rank", std::to_string(slowest.info.rank));
+  add_breakdown(mean_breakdown(run.analysis, job_step), out);
+  return out;
+}
+
+std::string format_instant(double time_ns, double resolution_ns) {
+  const bool in_seconds = resolution_ns >= 100.0 * kMillisecond && std::abs(time_ns) >= kSecond;
+  const auto unit_ns = static_cast<double>(in_seconds ? kSecond : kMillisecond);
+  const int decimals =
+      std::max(0, static_cast<int>(std::ceil(std::log10(unit_ns / resolution_ns) - 1e-9)));
+  return fmt::format("{:.{}f} {}", time_ns / unit_ns, decimals, in_seconds ? "s" : "ms");
+}
+
+std::string describe_run(const Run& run) {
+  const Analysis& analysis = run.analysis;
+  std::string text = analysis.name + " · ";
+  if (std::ssize(run.ranks) < analysis.world_size) text += fmt::format("{} of ", run.ranks.size());
+  text += format_count(analysis.world_size, "rank");
+  const GpuInfo* gpu = busiest_gpu(analysis.ranks.front());
+  if (gpu != nullptr && !gpu->name.empty()) text += " · " + gpu->name;
+  if (!analysis.has_gpu()) text += " · no GPU";
+  if (!analysis.has_steps) return text + " · no steps";
+  return fmt::format("{} · {} a step{}", text, format_duration(analysis.step_ns),
+                     analysis.basis == Basis::Mean ? " on average" : "");
+}
+
+}  // namespace stepscope::gui

@@ -1,0 +1,26 @@
+#include "gui/data/looks.h"
+
+namespace stepscope::gui {
+
+Ink shade_of(Cause cause, std::string_view name) {
+  return ink_of(cause) + std::hash<std::string_view>()(name) % kShadesOfCause;
+}
+
+Ink neutral_ink(std::string_view name) {
+  return kFirstNeutralInk + std::hash<std::string_view>()(name) % kNeutralInks;
+}
+
+std::uint32_t Looks::add(Ink ink, std::string_view label, std::string_view full_name) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = ids_.find({ink, full_name.empty() ? label : full_name});
+      known != ids_.end()) {
+    return known->second;
+  }
+  const auto id = static_cast<std::uint32_t>(inks_.size());
+  looks_.push_back({std::string(label), std::string(full_name)});
+  inks_.push_back(ink);
+  ids_.emplace(std::pair(ink, std::string_view(looks_.back().name())), id);
+  return id;
+}
+
+}  // namespace stepscope::gui

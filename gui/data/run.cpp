@@ -1,0 +1,141 @@
+#include "gui/data/run.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "gui/data/build_tracks.h"
+#include "trace/error.h"
+#include "trace/parallel.h"
+
+namespace stepscope::gui {
+namespace {
+
+void measure_axis(Run& run) {
+  std::optional<Interval> whole;
+  for (std::size_t r = 0; r < run.traces.size(); ++r) {
+    const auto take = [&](const auto& events) {
+      if (events.size() == 0) return;
+      const Interval time =
+          shifted({std::ranges::min(events.start_ns), std::ranges::max(events.end_ns)},
+                  run.analysis.clock_offsets_ns[r]);
+      whole = hull(whole.value_or(time), time);
+    };
+    take(run.traces[r].host);
+    take(run.traces[r].device);
+  }
+  run.origin_ns = whole ? whole->start_ns : 0;
+  run.length_ns = std::max(kMicrosecond, whole ? whole->length_ns() : 0);
+}
+
+template <class Wanted>
+std::optional<SpanRef> find_reaching(const Run& run, TrackRef track, Nanos time_ns, Wanted wanted) {
+  const std::vector<Lane>& lanes = run.track(track).lanes;
+  for (auto lane = static_cast<std::uint32_t>(lanes.size()); lane-- > 0;) {
+    const std::vector<Span>& spans = lanes[lane].spans();
+    for (std::size_t i = lanes[lane].first_reaching(time_ns);
+         i < spans.size() && spans[i].time.start_ns <= time_ns; ++i) {
+      if (wanted(spans[i])) return SpanRef{track, lane, static_cast<std::uint32_t>(i)};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Place> Run::place_of(int rank_number, Interval time) const {
+  const auto found = std::ranges::find(analysis.ranks, rank_number,
+                                       [](const RankAnalysis& rank) { return rank.info.rank; });
+  if (found == analysis.ranks.end() || time == Interval()) return std::nullopt;
+  const auto rank = static_cast<std::uint32_t>(found - analysis.ranks.begin());
+  return Place{rank, shifted(time, to_axis_ns(rank))};
+}
+
+Interval Run::step_time(std::size_t step) const {
+  if (step >= analysis.steps.size()) return {0, length_ns};
+  Interval time{std::numeric_limits<Nanos>::max(), std::numeric_limits<Nanos>::min()};
+  for (const RankItem member : analysis.steps[step].members) {
+    const Interval own = analysis.ranks[member.rank].steps[member.item].time;
+    time = hull(time, shifted(own, to_axis_ns(member.rank)));
+  }
+  return time;
+}
+
+std::size_t Run::typical_step() const {
+  const auto oddness = [&](const JobStep& step) {
+    return std::pair(step.mark != StepMark::Steady, std::abs(step.duration_ns - analysis.step_ns));
+  };
+  return std::ranges::min_element(analysis.steps, {}, oddness) - analysis.steps.begin();
+}
+
+std::optional<std::size_t> Run::step_holding(const Place& place) const {
+  const Nanos middle_ns = place.time.start_ns + place.time.length_ns() / 2 - to_axis_ns(place.rank);
+  const auto holds = [&](RankItem member) {
+    return member.rank == place.rank &&
+           analysis.ranks[member.rank].steps[member.item].time.contains(middle_ns);
+  };
+  for (std::size_t step = 0; step < analysis.steps.size(); ++step) {
+    if (std::ranges::any_of(analysis.steps[step].members, holds)) return step;
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Run> make_run(Analysis analysis, std::vector<Trace> traces, const Config& config,
+                              const LoadProgress* progress) {
+  auto run = std::make_unique<Run>();
+  run->analysis = std::move(analysis);
+  run->traces = std::move(traces);
+  run->ranks.resize(run->traces.size());
+  measure_axis(*run);
+  constexpr std::size_t kOtherJobs = 2;
+  parallel_for(kOtherJobs + run->ranks.size(), available_threads(), [&](std::size_t job) {
+    if (progress != nullptr && progress->cancel) throw Cancelled();
+    if (job == 0) {
+      run->advice = advise(run->analysis, config.advice);
+    } else if (job == 1) {
+      run->summary = summarise(run->analysis);
+    } else {
+      const auto rank = static_cast<std::uint32_t>(job - kOtherJobs);
+      run->ranks[rank] = build_tracks(*run, rank, config.analysis, run->looks);
+    }
+  });
+  return run;
+}
+
+std::unique_ptr<Run> load_run(const std::vector<std::filesystem::path>& paths, const Config& config,
+                              RunProgress& progress) {
+  const Input input = open_input(paths);
+  if (input.sources.empty()) {
+    throw UserError("An NCCL log has no timeline",
+                    "Open it together with a trace, or run 'stepscope analyze' on it");
+  }
+  std::uint64_t bytes = 0;
+  for (const Source& source : input.sources) bytes += source.bytes;
+  progress.bytes_total = bytes;
+  std::vector<Trace> traces;
+  Analysis analysis = analyze(input, config.analysis, &progress, &traces);
+  if (traces.empty() || traces.size() != analysis.ranks.size()) {
+    throw UserError(input.name + " holds no events to draw",
+                    "Open the recording or the traces themselves");
+  }
+  return make_run(std::move(analysis), std::move(traces), config, &progress);
+}
+
+std::optional<SpanRef> find_item(const Run& run, TrackRef track, std::uint32_t item,
+                                 Nanos time_ns) {
+  return find_reaching(run, track, time_ns, [&](const Span& span) { return span.item == item; });
+}
+
+std::optional<SpanRef> find_exact(const Run& run, const Place& place) {
+  const std::vector<Track>& tracks = run.ranks[place.rank].tracks;
+  for (const TrackKind kind : {TrackKind::Stream, TrackKind::Thread, TrackKind::Causes}) {
+    for (std::uint32_t track = 0; track < tracks.size(); ++track) {
+      if (tracks[track].kind != kind) continue;
+      const auto found = find_reaching(run, {place.rank, track}, place.time.start_ns,
+                                       [&](const Span& span) { return span.time == place.time; });
+      if (found) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace stepscope::gui

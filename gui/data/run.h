@@ -1,0 +1,64 @@
+// One run as the viewer holds it: the events, the analysis, the advice, and the tracks to draw.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "advisor/config.h"
+#include "analyzer/summary.h"
+#include "gui/data/looks.h"
+#include "gui/data/track.h"
+
+namespace stepscope::gui {
+
+struct Run {
+  Analysis analysis;
+  std::vector<Trace> traces;  ///< this and `ranks` follow `analysis.ranks`
+  std::vector<RankTracks> ranks;
+  Looks looks;
+  Advice advice;
+  Summary summary;
+  Nanos origin_ns = 0;  ///< where the axis starts, on the first rank's clock
+  Nanos length_ns = 0;
+
+  /// What to add to a time on that rank's clock to put it on the axis.
+  [[nodiscard]] Nanos to_axis_ns(std::uint32_t rank) const {
+    return analysis.clock_offsets_ns[rank] - origin_ns;
+  }
+  [[nodiscard]] int rank_number(std::uint32_t rank) const { return analysis.ranks[rank].info.rank; }
+  [[nodiscard]] const Track& track(TrackRef ref) const { return ranks[ref.rank].tracks[ref.track]; }
+  [[nodiscard]] const Span& span(SpanRef ref) const {
+    return track(ref.on).lanes[ref.lane].spans()[ref.index];
+  }
+
+  /// For a rank's number and a time on its own clock. Empty if that rank was not recorded.
+  [[nodiscard]] std::optional<Place> place_of(int rank_number, Interval time) const;
+  /// From the first rank's start of one of `analysis.steps` to the last rank's end.
+  [[nodiscard]] Interval step_time(std::size_t step) const;
+  /// The steady step whose length is closest to the typical one; 0 if there is none.
+  [[nodiscard]] std::size_t typical_step() const;
+  /// The step in which a place has its middle.
+  [[nodiscard]] std::optional<std::size_t> step_holding(const Place& place) const;
+};
+
+/// `traces` follow `analysis.ranks`. Throws `Cancelled`.
+std::unique_ptr<Run> make_run(Analysis analysis, std::vector<Trace> traces,
+                              const Config& config = {}, const LoadProgress* progress = nullptr);
+
+struct RunProgress : LoadProgress {
+  std::atomic<std::uint64_t> bytes_total{0};  ///< 0 until the paths have been looked at
+};
+
+/// Throws `UserError` or `Cancelled`.
+std::unique_ptr<Run> load_run(const std::vector<std::filesystem::path>& paths, const Config& config,
+                              RunProgress& progress);
+
+/// The span of a track that shows `item` and reaches `time_ns`.
+std::optional<SpanRef> find_item(const Run& run, TrackRef track, std::uint32_t item, Nanos time_ns);
+
+/// The innermost event or stall that lasts exactly as long as `place`.
+std::optional<SpanRef> find_exact(const Run& run, const Place& place);
+
+}  // namespace stepscope::gui

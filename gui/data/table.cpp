@@ -1,0 +1,138 @@
+#include "gui/data/table.h"
+
+#include <cmath>
+#include <map>
+
+#include "advisor/format.h"
+#include "analyzer/statistics.h"
+#include "trace/names.h"
+
+namespace stepscope::gui {
+namespace {
+
+/// Absent is not zero, and sorts below it.
+template <class Value, class Format>
+Cell optional_cell(const std::optional<Value>& value, Format format) {
+  if (!value) return {"–", -1};
+  return {format(*value), static_cast<double>(*value)};
+}
+
+Cell text_cell(std::string_view text) { return {std::string(text)}; }
+
+std::string per_step_caption(const Run& run) {
+  return std::string(run.analysis.has_steps ? "Per step and rank, warm-up aside." : "Per rank.") +
+         " Choose a row to see its longest instance.";
+}
+
+std::optional<Place> place_of_example(const Run& run, const Example& example) {
+  return run.place_of(example.rank, example.time);
+}
+
+/// The longest counted collective of each kind. Group sizes that the trace omits are inferred in
+/// the groups, so a collective with none stands for any.
+class LongestCollectives {
+ public:
+  explicit LongestCollectives(const Run& run) {
+    for (std::uint32_t r = 0; r < run.ranks.size(); ++r) {
+      for (const Collective& one : run.analysis.ranks[r].collectives) {
+        if (!run.analysis.ranks[r].is_counted(one.step)) continue;
+        Place& longest = places_[{one.op, one.on_host, one.bytes, one.dtype, one.group_size}];
+        if (one.time.length_ns() >= longest.time.length_ns())
+          longest = {r, shifted(one.time, run.to_axis_ns(r))};
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Place> of(const CollectiveGroup& group) const {
+    for (const int size : {group.group_size, 0}) {
+      const auto found = places_.find({group.op, group.on_host, group.bytes, group.dtype, size});
+      if (found != places_.end()) return found->second;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::map<std::tuple<CollectiveOp, bool, std::optional<std::int64_t>, std::string_view, int>,
+           Place>
+      places_;
+};
+
+}  // namespace
+
+Cell duration_cell(double time_ns) { return {format_duration(std::llround(time_ns)), time_ns}; }
+Cell number_cell(double number) { return {format_number(number), number}; }
+Cell percent_cell(double part) { return {format_percent(part), part}; }
+
+Table kernel_table(const Run& run) {
+  Table table{per_step_caption(run),
+              {"Kernel", "Launched by", "Precision", "Time", "Of the step", "Count", "Each"},
+              3};
+  for (const KernelRow& row : run.summary.kernels) {
+    const bool communicates = row.traits.family == KernelFamily::Communication;
+    const Precision precision = row.traits.precision;
+    table.rows.push_back(
+        {{text_cell(row.readable_name), text_cell(row.launcher),
+          text_cell(precision == Precision::Unknown ? "" : to_string(precision)),
+          duration_cell(row.time_ns), percent_cell(share(row.time_ns, run.analysis.step_ns)),
+          number_cell(row.count), duration_cell(share(row.time_ns, row.count))},
+         place_of_example(run, row.longest),
+         communicates ? ink_of(Cause::Communication) : shade_of(Cause::Compute, row.name),
+         row.name});
+  }
+  return table;
+}
+
+Table collective_table(const Run& run) {
+  Table table{per_step_caption(run),
+              {"Operation", "Type", "Size", "Ranks", "Count", "Each", "Waiting", "Exposed",
+               "Bus bandwidth"},
+              2};
+  const LongestCollectives longest(run);
+  const auto bytes = [](std::int64_t count) { return format_bytes(static_cast<double>(count)); };
+  for (const CollectiveGroup& group : run.analysis.collective_groups) {
+    const auto size = group.group_size > 0 ? std::optional(group.group_size) : std::nullopt;
+    Cell bus = optional_cell(group.bus_bytes_per_s, format_rate);
+    // It then still holds the waiting for ranks that were not recorded.
+    if (group.bus_bytes_per_s && !group.net_of_waiting) bus.text.insert(0, "≥ ");
+    table.rows.push_back(
+        {{text_cell(to_string(group.op)), text_cell(group.dtype), optional_cell(group.bytes, bytes),
+          optional_cell(size, format_number), number_cell(group.per_step),
+          duration_cell(static_cast<double>(group.mean_ns)),
+          optional_cell(group.mean_wait_ns, format_duration),
+          duration_cell(static_cast<double>(group.mean_exposed_ns)), bus},
+         longest.of(group),
+         ink_of(Cause::Communication)});
+  }
+  return table;
+}
+
+Table sync_table(const Run& run) {
+  Table table{per_step_caption(run),
+              {"Call", "Where", "Phase", "Count", "Blocked", "GPU idle", "Would save"},
+              3};
+  for (const SyncRow& row : run.summary.syncs) {
+    table.rows.push_back(
+        {{text_cell(row.call), text_cell(row.site.file.empty() ? row.range : format_site(row.site)),
+          text_cell(to_string(row.phase)), number_cell(row.count), duration_cell(row.blocked_ns),
+          duration_cell(row.idle_ns), optional_cell(row.saving_ns, format_duration)},
+         place_of_example(run, row.longest),
+         ink_of(Cause::Sync)});
+  }
+  return table;
+}
+
+Table stall_table(const Run& run) {
+  Table table{
+      per_step_caption(run), {"Cause", "Behind it", "Where", "Time", "Of the step", "Count"}, 3};
+  for (const StallRow& row : run.summary.stalls) {
+    table.rows.push_back(
+        {{text_cell(display_name(row.cause)), text_cell(row.range),
+          text_cell(format_site(row.site)), duration_cell(row.time_ns),
+          percent_cell(share(row.time_ns, run.analysis.step_ns)), number_cell(row.count)},
+         place_of_example(run, row.longest),
+         ink_of(row.cause)});
+  }
+  return table;
+}
+
+}  // namespace stepscope::gui

@@ -1,0 +1,3 @@
+#include "gui/window/application.h"
+
+int main(int argc, char** argv) { return stepscope::gui::run_viewer(argc, argv); }

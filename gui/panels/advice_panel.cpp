@@ -1,0 +1,110 @@
+#include "gui/panels/advice_panel.h"
+
+#include <fmt/core.h>
+
+#include <QLabel>
+#include <QScrollArea>
+#include <QToolButton>
+#include <QVBoxLayout>
+#include <algorithm>
+
+#include "advisor/format.h"
+#include "gui/panels/finding_card.h"
+#include "gui/style/plain_text.h"
+
+namespace stepscope::gui {
+namespace {
+
+/// Rules with the same reason share a paragraph.
+std::vector<std::string> describe_notes(const std::vector<RuleNote>& notes) {
+  std::vector<std::string> paragraphs;
+  for (auto note = notes.begin(); note != notes.end(); ++note) {
+    if (std::ranges::find(notes, note->reason, &RuleNote::reason) != note) continue;
+    std::string rules;
+    for (const RuleNote& other : notes) {
+      if (other.reason == note->reason) rules += (rules.empty() ? "" : ", ") + other.rule;
+    }
+    paragraphs.push_back(rules + ": " + note->reason);
+  }
+  return paragraphs;
+}
+
+void add_section(QVBoxLayout& layout, std::string_view title, std::size_t count,
+                 const std::vector<std::string>& paragraphs, bool open) {
+  constexpr std::size_t kMostParagraphs = 50;
+  if (paragraphs.empty()) return;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(kMostParagraphs, paragraphs.size()); ++i)
+    text += (i == 0 ? "" : "\n\n") + paragraphs[i];
+  auto* heading = new QToolButton;
+  heading->setAutoRaise(true);
+  heading->setStyleSheet("border: 0; padding: 0");
+  QLabel* body = plain_label(plain(text), "faint");
+  layout.addWidget(heading);
+  layout.addWidget(body);
+  const auto unfold = [=, name = plain(fmt::format("{} ({})", title, count))](bool shown) {
+    heading->setText((shown ? "▾ " : "▸ ") + name);
+    body->setVisible(shown);
+  };
+  QObject::connect(heading, &QToolButton::clicked, body, [=] { unfold(body->isHidden()); });
+  unfold(open);
+}
+
+void add_prediction_label(QVBoxLayout& layout, Session& session) {
+  QLabel* label = plain_label({}, "gain");
+  label->setObjectName("prediction");
+  const auto show = [&session, label] {
+    const RunView& view = *session.active();
+    label->setVisible(view.predicted_step_ns.has_value());
+    if (!view.predicted_step_ns) return;
+    label->setText(plain(fmt::format("Predicted with {} ticked: {} → {} a step",
+                                     format_count(std::ssize(view.ticked), "fix", "fixes"),
+                                     format_duration(view.run->analysis.step_ns),
+                                     format_duration(*view.predicted_step_ns))));
+  };
+  QObject::connect(&session, &Session::advice_changed, label, show);
+  layout.addWidget(label);
+  show();
+}
+
+QWidget* make_advice_page(Session& session) {
+  const Run& run = *session.active()->run;
+  const Advice& advice = run.advice;
+  auto* page = new QWidget;
+  auto* layout = new QVBoxLayout(page);
+  layout->setContentsMargins(10, 6, 10, 10);
+  layout->setSpacing(8);
+  layout->addWidget(plain_label("Advice", "strong"));
+  layout->addWidget(plain_label(
+      plain((advice.findings.empty() ? "No rule finds a fix worth 1%. " : "") + advice.verdict)));
+  for (std::size_t i = 0; i < advice.findings.size(); ++i)
+    layout->addWidget(new FindingCard(session, i));
+  add_prediction_label(*layout, session);
+  const std::vector<std::string>& warnings = run.analysis.warnings;
+  add_section(*layout, "Warnings", warnings.size(), warnings, true);
+  add_section(*layout, "Masked for now", advice.masked.size(), describe_notes(advice.masked), true);
+  add_section(*layout, "Not checked", advice.not_checked.size(), describe_notes(advice.not_checked),
+              false);
+  layout->addStretch();
+  layout->addWidget(plain_label(
+      plain(fmt::format("The unedited replay is off by {}, and {} of the time is unexplained.",
+                        format_percent(std::abs(run.analysis.replay_error)),
+                        format_percent(run.analysis.unknown_share))),
+      "faint"));
+  return page;
+}
+
+}  // namespace
+
+QWidget* make_advice_panel(Session& session) {
+  auto* panel = new QScrollArea;
+  panel->setFrameShape(QFrame::NoFrame);
+  panel->setWidgetResizable(true);
+  panel->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  panel->setMinimumWidth(260);
+  QObject::connect(&session, &Session::runs_changed, panel,
+                   [&session, panel] { panel->setWidget(make_advice_page(session)); });
+  return panel;
+}
+
+}  // namespace stepscope::gui

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "gui/timeline/canvas.h"
+#include "gui/timeline/frame.h"
+
+namespace stepscope::gui {
+
+/// What lies over the rows: evidence, marks, the selection and its flows, and the tooltip.
+void paint_overlays(Canvas& canvas, const Frame& frame, std::optional<QPointF> pointer);
+
+}  // namespace stepscope::gui
