@@ -11,9 +11,11 @@ namespace stepscope::gui {
 namespace {
 
 /// Absent is not zero, and sorts below it.
+Cell absent_cell() { return {"–", -1}; }
+
 template <class Value, class Format>
 Cell optional_cell(const std::optional<Value>& value, Format format) {
-  if (!value) return {"–", -1};
+  if (!value) return absent_cell();
   return {format(*value), static_cast<double>(*value)};
 }
 
@@ -90,14 +92,13 @@ Table collective_table(const Run& run) {
   const LongestCollectives longest(run);
   const auto bytes = [](std::int64_t count) { return format_bytes(static_cast<double>(count)); };
   for (const CollectiveGroup& group : run.analysis.collective_groups) {
-    const auto size = group.group_size > 0 ? std::optional(group.group_size) : std::nullopt;
+    const Cell ranks = group.group_size > 0 ? number_cell(group.group_size) : absent_cell();
     Cell bus = optional_cell(group.bus_bytes_per_s, format_rate);
     // It then still holds the waiting for ranks that were not recorded.
     if (group.bus_bytes_per_s && !group.net_of_waiting) bus.text.insert(0, "≥ ");
     table.rows.push_back(
         {{text_cell(to_string(group.op)), text_cell(group.dtype), optional_cell(group.bytes, bytes),
-          optional_cell(size, format_number), number_cell(group.per_step),
-          duration_cell(static_cast<double>(group.mean_ns)),
+          ranks, number_cell(group.per_step), duration_cell(static_cast<double>(group.mean_ns)),
           optional_cell(group.mean_wait_ns, format_duration),
           duration_cell(static_cast<double>(group.mean_exposed_ns)), bus},
          longest.of(group),

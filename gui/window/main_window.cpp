@@ -109,16 +109,18 @@ void MainWindow::start_loading(Request request) {
   loader_.start(request_.paths);
   for (QAction* action : run_actions_) action->setEnabled(false);
   pages_->setCurrentWidget(start_page_);
+  show_progress();
   poll_.start();
-  poll_loading();
+}
+
+void MainWindow::show_progress() {
+  start_page_->show_loading(plain(QDir(request_.paths.front()).dirName().toStdString()),
+                            loader_.share_read());
 }
 
 void MainWindow::poll_loading() {
   std::optional<Loader::Result> result = loader_.take_result();
-  if (!result) {
-    return start_page_->show_loading(plain(QDir(request_.paths.front()).dirName().toStdString()),
-                                     loader_.share_read());
-  }
+  if (!result) return show_progress();
   if (!result->run) {
     stop_loading();
     return show_error(this, "Cannot open the run", plain(result->error));

@@ -58,6 +58,7 @@ class MainWindow : public QMainWindow {
   void ask_to_save_picture();
 
   void start_loading(Request request);
+  void show_progress();
   void poll_loading();
   void stop_loading();
   void remember();

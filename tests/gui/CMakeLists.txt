@@ -1,0 +1,5 @@
+if(NOT TARGET stepscope_gui)
+  return()
+endif()
+find_package(Qt6 REQUIRED COMPONENTS Test Widgets)
+stepscope_test(gui stepscope_gui Qt6::Test)

@@ -1,0 +1,137 @@
+#include <QAbstractItemModelTester>
+#include <QCheckBox>
+#include <QClipboard>
+#include <QHeaderView>
+#include <QLabel>
+#include <QPushButton>
+#include <QTabWidget>
+#include <QTableView>
+#include <QTextDocument>
+#include <QTextEdit>
+
+#include "tests/gui/window_fixture.h"
+
+namespace stepscope::testing {
+namespace {
+
+TEST_F(Window, OpensOnTheWorstFindingInATypicalStep) {
+  open();
+  ASSERT_EQ(view().finding, 0U);
+  EXPECT_EQ(run().advice.findings[0].rule, "dataloader-workers");
+  EXPECT_EQ(run().analysis.steps[view().step].mark, StepMark::Steady);
+  const Interval step = run().step_time(view().step);
+  EXPECT_EQ(gui::intersection(step, shown_time()), step);
+  EXPECT_LT(shown().length_ns, 1.2 * step.length_ns());
+  const Interval wait = run().span(span_on_screen("enumerate")).time;
+  EXPECT_EQ(std::ranges::count(view().evidence, wait, &gui::Place::time), 1);
+}
+
+TEST_F(Window, ChoosingAFindingZoomsToItsEvidenceAndItsFixCanBeCopied) {
+  open();
+  press(Qt::Key_Escape);
+  ASSERT_FALSE(view().finding);
+  auto& card = child<QFrame>("dataloader-workers");
+  click(card, {30, 14});
+  EXPECT_EQ(view().finding, 0U);
+  const Interval wait = run().span(view().selected.value()).time;
+  EXPECT_EQ(wait.length_ns(), 70 * kMillisecond);
+  EXPECT_EQ(gui::intersection(wait, shown_time()), wait);
+
+  click(*card.findChild<QPushButton*>("copy_fix"), {8, 8});
+  EXPECT_EQ(QApplication::clipboard()->text().toStdString(), run().advice.findings[0].fix);
+}
+
+TEST_F(Window, TickingAFixDrawsThePredictedStepUnderTheRecordedOne) {
+  open();
+  auto& tick = *child<QFrame>("dataloader-workers").findChild<QCheckBox*>();
+  click(tick, {8, tick.height() / 2});
+  const Nanos promised_ns = run().advice.findings[0].prediction->step_ns;
+  EXPECT_EQ(view().predicted_step_ns, promised_ns);
+  EXPECT_TRUE(child<QLabel>("prediction").isVisible());
+
+  const auto index = static_cast<std::uint32_t>(view().step);
+  const gui::SpanRef recorded{{0, fixed_track(gui::TrackKind::Steps)}, 0, index};
+  const gui::SpanRef predicted{{0, fixed_track(gui::TrackKind::PredictedSteps)}, 0, index};
+  EXPECT_EQ(run().span(predicted).time.start_ns, run().span(recorded).time.start_ns);
+  EXPECT_NEAR(run().span(predicted).time.length_ns(), promised_ns, promised_ns / 50);
+  EXPECT_GT(middle_of(predicted).y(), middle_of(recorded).y());
+  click(timeline(), middle_of(predicted));
+  EXPECT_EQ(view().selected, predicted);
+
+  click(tick, {8, tick.height() / 2});
+  EXPECT_EQ(view().rows.find(predicted.on), nullptr);
+  EXPECT_FALSE(view().selected);
+}
+
+TEST_F(Window, TheOverviewLeadsToAStepAndARank) {
+  open();
+  auto& strip = child<QWidget>("step_strip");
+  click(strip, {strip.width() - 20, 60});
+  EXPECT_EQ(view().step, kSteps - 1U);
+  type(",");
+  EXPECT_TRUE(shown_time().contains(run().step_time(kSteps - 2).start_ns));
+
+  auto& map = child<QWidget>("heat_map");
+  const QImage picture = map.grab().toImage();
+  QPoint hottest(70, 30);
+  for (int y = 30; y < 110; ++y) {
+    if (qGreen(picture.pixel(70, y)) < qGreen(picture.pixel(hottest))) hottest.setY(y);
+  }
+  ASSERT_FALSE(view().rows.is_open(kLateRank));
+  click(map, hottest);
+  EXPECT_EQ(view().step, 0U);
+  EXPECT_TRUE(view().rows.is_open(kLateRank));
+}
+
+TEST_F(Window, TablesPassTheModelTesterSortAndLeadToTheTimeline) {
+  const QList<QTableView*> tables = window_->findChildren<QTableView*>();
+  for (QTableView* table : tables) {
+    new QAbstractItemModelTester(table->model(),
+                                 QAbstractItemModelTester::FailureReportingMode::Fatal, table);
+  }
+  open();
+  drag({300, 10}, {1000, 10}, Qt::LeftButton);
+  for (QTableView* table : tables) {
+    SCOPED_TRACE(table->objectName().toStdString());
+    ASSERT_GT(table->model()->rowCount(), 0);
+    child<QTabWidget>().setCurrentWidget(table->parentWidget());
+    settle();
+    window_->session().select(std::nullopt);
+    click(*table->viewport(), {30, 8});
+    EXPECT_TRUE(table->isVisible());
+    EXPECT_TRUE(view().selected || view().range);
+    for (int column = 0; column < table->model()->columnCount(); ++column)
+      table->sortByColumn(column, Qt::DescendingOrder);
+  }
+
+  auto& kernels = child<QTableView>("Kernels");
+  child<QTabWidget>().setCurrentWidget(kernels.parentWidget());
+  const QHeaderView& header = *kernels.horizontalHeader();
+  for (const char* count_on_top : {"1", "3"}) {
+    click(header, {header.sectionViewportPosition(5) + 20, 8});
+    EXPECT_EQ(kernels.model()->index(0, 5).data().toString().toStdString(), count_on_top);
+  }
+  click(*kernels.viewport(), {30, 8});
+  EXPECT_TRUE(selected_label().starts_with("ampere"));
+}
+
+TEST_F(Window, MarkupInANameStaysText) {
+  open();
+  const QString name = QString::fromUtf8(kMarkupName.data());
+  type("/");
+  type("<img");
+  press(Qt::Key_Return);
+  EXPECT_TRUE(child<QTextEdit>("selection").toPlainText().startsWith(name));
+
+  const QAbstractItemModel& stalls = *child<QTableView>("Stalls").model();
+  const QModelIndexList found = stalls.match(stalls.index(0, 1), Qt::DisplayRole, name);
+  ASSERT_EQ(found.size(), 1);
+  QTextDocument tooltip;
+  tooltip.setHtml(found[0].data(Qt::ToolTipRole).toString());
+  EXPECT_TRUE(tooltip.toPlainText().startsWith(name));
+  for (const QLabel* label : window_->findChildren<QLabel*>())
+    EXPECT_EQ(label->textFormat(), Qt::PlainText) << label->text().toStdString();
+}
+
+}  // namespace
+}  // namespace stepscope::testing
