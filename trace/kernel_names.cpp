@@ -27,37 +27,42 @@ constexpr auto kFamilyWords = std::to_array<KernelWords<KernelFamily>>({
     {KernelFamily::Compiled, "triton_"},
     {KernelFamily::Attention,
      "flash_fwd flash_bwd flash:: flashattn fmha attn_fwd attn_bwd _sdpa_ attention_kernel "
-     "attentionkernel unified_attention paged_attention"},
-    {KernelFamily::LayoutConversion, "nchwtonhwc nhwctonchw batched_transpose_"},
+     "attentionkernel unified_attention paged_attention bwd_kernel_dk_dv bwd_kernel_dq"},
+    {KernelFamily::LayoutConversion,
+     "nchwtonhwc nhwctonchw batched_transpose_ transpose_nchw2 transpose_cnhw2"},
     {KernelFamily::MultiTensor, "multi_tensor_apply"},
-    {KernelFamily::Elementwise, "elementwise fused_dropout catarraybatchedcopy subtensorop"},
+    {KernelFamily::Elementwise,
+     "elementwise fused_dropout catarraybatchedcopy subtensorop rotary_"},
     {KernelFamily::Convolution,
      "scudnn hcudnn 884cudnn 1688cudnn 16816cudnn convolve convolution conv2d conv3d conv_ fprop "
-     "dgrad wgrad winograd implicit_gemm igemm_ miopensp3asmconv"},
-    {KernelFamily::Matmul, "gemm gemv nvjet cijk_ matmul splitkreduce"},
+     "dgrad wgrad winograd implicit_gemm igemm_ miopensp3asmconv im2col col2im fft2d_ flip_filter "
+     "foldednchw nchwaddpadding computeoffsets computeboffsets"},
+    {KernelFamily::Matmul, "gemm gemv nvjet cijk_ matmul splitkreduce reducesplitk"},
     {KernelFamily::Softmax, "softmax"},
     {KernelFamily::Normalization,
      "bn_fw bn_bw batch_norm batchnorm layer_norm layernorm rms_norm rmsnorm group_norm groupnorm "
      "rowwisemoments gammabetabackward"},
+    {KernelFamily::Indexing, "embedding permute"},
     {KernelFamily::Pooling, "pool"},
-    {KernelFamily::Reduction, "reduce scan nll_loss"},
-    {KernelFamily::Indexing, "index embedding gather scatter sort topk permute"},
+    {KernelFamily::Reduction, "reduce scan nll_loss nllcriterion"},
+    {KernelFamily::Indexing, "index gather scatter sort topk"},
 });
 
 // cuBLAS's nvjet kernels spell their input types in one letter each, CUTLASS's by the shape of the
 // tensor-core instruction: 1688 and 16816 with fp32 accumulation and no 16-bit type are TF32.
 constexpr auto kPrecisionWords = std::to_array<KernelWords<Precision>>({
     {Precision::Fp8, "e4m3 e5m2 fp8 float8 nvjet_q nvjet_r _f8"},
-    {Precision::Bf16, "bf16 bfloat16 nvjet_t _bbs_ _bss_"},
+    {Precision::Bf16, "bf16 bfloat16 df16b nvjet_t _bbs_ _bss_"},
     {Precision::Fp16, "f16 fp16 half hgemm hcudnn h884 h1688 h16816 nvjet_h _hhs_ _hss_ _hb_"},
-    {Precision::Tf32, "tf32 tfloat32 tensorop_s1688 nvjet_s"},
+    {Precision::Tf32, "tf32 tfloat32 tensorop_s1688 nvjet_ss _s_mx_"},
     {Precision::Int8, "int8 i8i8 i8816 i16832"},
-    {Precision::Fp64, "dgemm zgemm d884 f64 <double _db_"},
-    {Precision::Fp32, "sgemm cgemm scudnn f32 float _sb_"},
+    {Precision::Fp64, "dgemm zgemm d884 _f64 fp64 <double _db_"},
+    {Precision::Fp32, "sgemm cgemm scudnn f32 fp32 float _sb_ _s_b_"},
 });
 
 constexpr std::string_view kTensorCoreWords =
-    "884 1688 16816 16832 tensorop wmma gmma hmma imma nvjet tf32 tfloat32 xdl _mi16x _mi32x "
+    "s884 h884 d884 s1688 h1688 i8816 16816 16832 tensorop wmma gmma hmma imma nvjet tf32 tfloat32 "
+    "xdl _mi16x _mi32x "
     "tensor16x8 warpgroupsize igemm_";
 
 bool has_any_word(std::string_view lower_name, std::string_view words) {
@@ -106,18 +111,47 @@ bool names_an_operation(std::string_view word) {
          word.starts_with("FlashAttn");
 }
 
+void erase_every(std::string& text, std::string_view part) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) {
+    text.erase(at, part.size());
+  }
+}
+
+/// Without its return type and unnamed namespaces, whose brackets would pass for the kernel's own.
+std::string bare_kernel_name(std::string_view name) {
+  constexpr std::string_view kTypeEnd = ">::type ";
+  if (name.starts_with("void ")) name.remove_prefix(5);
+  if (const std::size_t end = name.find(kTypeEnd);
+      name.starts_with("std::enable_if<") && end != std::string_view::npos) {
+    name.remove_prefix(end + kTypeEnd.size());
+  }
+  std::string bare(name);
+  erase_every(bare, "(anonymous namespace)::");
+  erase_every(bare, "<unnamed>::");
+  return bare;
+}
+
+/// In lower case, and without the parts that would match a word by accident.
+std::string searchable_kernel_name(std::string_view name) {
+  std::string lower = bare_kernel_name(name);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  erase_every(lower, "fbgemm");
+  erase_every(lower, "reduced_divisor");
+  // Newer cuBLAS puts the architecture before the types: "nvjet_sm100_tst".
+  constexpr std::size_t kArchitecture = std::string_view("nvjet_").size();
+  if (lower.starts_with("nvjet_sm")) {
+    lower.erase(kArchitecture, lower.find('_', kArchitecture) - kArchitecture + 1);
+  }
+  return lower;
+}
+
 }  // namespace
 
 KernelTraits classify_kernel(std::string_view name) {
-  std::string lower(name);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  // The library's name holds "gemm", which few of its kernels are.
-  for (std::size_t at = 0; (at = lower.find("fbgemm", at)) != std::string::npos;)
-    lower[at + 2] = '_';
+  const std::string lower = searchable_kernel_name(name);
   // Parameter lists name helper types such as "ConvolutionParams" or "IndexType".
   const std::string_view whole = lower;
-  const std::size_t anonymous = whole.starts_with("(") ? 1 : 0;
-  const std::string_view head = whole.substr(0, whole.find('<', anonymous));
+  const std::string_view head = whole.substr(0, whole.find_first_of("<("));
   KernelTraits traits{.family = first_match(kFamilyWords, head)};
   if (traits.family == KernelFamily::Other) traits.family = first_match(kFamilyWords, whole);
   if (traits.family == KernelFamily::Other && head.starts_with("nccl")) {
@@ -129,7 +163,8 @@ KernelTraits classify_kernel(std::string_view name) {
   // Libraries run 16-bit and 8-bit products on tensor cores unless the name says otherwise.
   const bool narrow = traits.precision == Precision::Bf16 || traits.precision == Precision::Fp8 ||
                       traits.precision == Precision::Fp16;
-  const bool scalar = has_any_word(whole, "gemv simt ffma sgemm hgemm splitkreduce _engine");
+  const bool scalar =
+      has_any_word(whole, "gemv simt ffma sgemm hgemm splitkreduce _engine depthwise _direct");
   traits.tensor_cores =
       (multiplies && (has_any_word(whole, kTensorCoreWords) || (narrow && !scalar))) ||
       (traits.family == KernelFamily::Attention && narrow);
@@ -142,11 +177,7 @@ bool is_convolution_operator(std::string_view name) {
 }
 
 std::string readable_kernel_name(std::string_view name) {
-  std::string text(name.starts_with("void ") ? name.substr(5) : name);
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  for (std::size_t at = 0; (at = text.find(kAnonymous, at)) != std::string::npos;) {
-    text.erase(at, kAnonymous.size());
-  }
+  const std::string text = bare_kernel_name(name);
   const std::string_view whole = text;
   const std::size_t head_length = std::min(whole.find_first_of("<("), whole.size());
   std::string_view head = whole.substr(0, head_length);

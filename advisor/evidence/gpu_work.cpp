@@ -90,8 +90,17 @@ void scale_kernel_work(Scenario& scenario,
       });
 }
 
-bool is_substantial(const RuleContext& context, Nanos saved_ns) {
-  return share(saved_ns, context.step_ns) >= 0.05;
+bool could_matter(const RuleContext& context, Nanos time_ns) {
+  return share(time_ns, context.step_ns) >= 0.01;
+}
+
+bool is_substantial(const RuleContext& context, Nanos time_ns) {
+  return share(time_ns, context.step_ns) >= 0.05;
+}
+
+bool saves_much_kernel_time(const RuleContext& context, const RankAnalysis& rank, Nanos saved_ns) {
+  return could_matter(context, saved_ns / 2) &&
+         share(saved_ns, sum_kernels(rank, is_model_kernel).time_ns) >= 0.1;
 }
 
 const RangeGroup* find_range(const RankAnalysis& rank, std::string_view prefix) {

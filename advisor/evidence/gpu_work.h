@@ -48,8 +48,14 @@ constexpr Nanos kKernelFloor = 3 * kMicrosecond;
 /// Multiplies each kernel's time beyond `kKernelFloor` by what `factor` gives for its group.
 void scale_kernel_work(Scenario& scenario, const std::function<double(const KernelGroup&)>& factor);
 
-/// Whether that much of one resource's time, saved in each step, is worth listing as masked.
-bool is_substantial(const RuleContext& context, Nanos saved_ns);
+/// Whether saving that much in each step could gain enough to be worth a replay.
+bool could_matter(const RuleContext& context, Nanos time_ns);
+
+/// Whether that much time is a twentieth of the step.
+bool is_substantial(const RuleContext& context, Nanos time_ns);
+
+/// Whether that saving is worth listing as masked, should the GPU not limit the step.
+bool saves_much_kernel_time(const RuleContext& context, const RankAnalysis& rank, Nanos saved_ns);
 
 /// The first operator or annotation whose name starts so; or null.
 const RangeGroup* find_range(const RankAnalysis& rank, std::string_view prefix);

@@ -78,6 +78,7 @@ RuleResult check_amp(const RuleContext& context) {
   if (showing.most == nullptr || uses_gpu_autocast(*showing.most)) return NothingFound{};
   const RankAnalysis& rank = *showing.most;
   const KernelSum wide = sum_kernels(rank, is_32_bit_product);
+  if (!could_matter(context, wide.time_ns)) return NothingFound{};
   // A model that is mixed already keeps some products in fp32 on purpose.
   if (share(wide.time_ns, sum_kernels(rank, is_model_product).time_ns) < 0.9) return NothingFound{};
   const std::optional<TensorCores> cores = find_tensor_cores(rank);
@@ -116,7 +117,8 @@ RuleResult check_amp(const RuleContext& context) {
                       "host's launch time.",
                       speedup, model.convolutional ? "the layers between them 1.4 times, " : ""),
           model),
-      .substantial = is_substantial(context, wide.time_ns - static_cast<Nanos>(narrowed_ns))};
+      .substantial =
+          saves_much_kernel_time(context, rank, wide.time_ns - static_cast<Nanos>(narrowed_ns))};
 }
 
 }  // namespace

@@ -105,7 +105,7 @@ RuleResult check_host_sync(const RuleContext& context) {
         ". Upload batches with pin_memory=True and non_blocking=True too, or the wait only moves "
         "there";
   }
-  const bool inflated = unprofiled_share(context.analysis) < 1;
+  const bool inflated = host_is_inflated(context.analysis);
   std::string assumption;
   if (sites.size() > 1) assumption = fmt::format("All {} places stop blocking.", sites.size());
   return Proposal{.finding = std::move(finding),

@@ -135,7 +135,7 @@ RuleResult check_pin_memory(const RuleContext& context) {
   prescribe_pinning(rank, uploads, use ? use->settings : nullptr, proposal.finding);
 
   const bool no_workers = !use || (use->workers == 0 && !context.has_planned("dataloader-workers"));
-  const bool inflated = unprofiled_share(context.analysis) < 1;
+  const bool inflated = host_is_inflated(context.analysis);
   const Estimate rate = pinned_bytes_per_s(rank);
   std::string assumption;
   if (uploads.pageable && uploads.bytes >= kBulkCopyBytes) {

@@ -30,11 +30,12 @@ RuleResult check_tf32(const RuleContext& context) {
   const ShowingRanks showing = find_ranks_running(context.analysis, is_fp32_matmul);
   if (showing.most == nullptr || tf32_is_settled(*showing.most)) return NothingFound{};
   const RankAnalysis& rank = *showing.most;
+  const KernelSum matmuls = sum_kernels(rank, is_fp32_matmul);
+  if (!could_matter(context, matmuls.time_ns)) return NothingFound{};
   const std::optional<TensorCores> cores = find_tensor_cores(rank);
   if (!cores) return NotChecked{std::string(kUnknownGpu)};
   if (cores->tf32_ratio <= 1) return NothingFound{};
 
-  const KernelSum matmuls = sum_kernels(rank, is_fp32_matmul);
   const auto factor = [ratio = cores->tf32_ratio](Outlook outlook) {
     return product_time_factor(KernelFamily::Matmul, ratio, false, outlook);
   };
@@ -58,8 +59,8 @@ RuleResult check_tf32(const RuleContext& context) {
               return is_fp32_matmul(group) ? factor(outlook) : 1;
             });
           }),
-      .substantial = is_substantial(
-          context, static_cast<Nanos>(saved * static_cast<double>(matmuls.time_ns)))};
+      .substantial = saves_much_kernel_time(
+          context, rank, static_cast<Nanos>(saved * static_cast<double>(matmuls.time_ns)))};
 }
 
 }  // namespace

@@ -1,0 +1,176 @@
+#include "advisor/evidence/larger_batch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/loader.h"
+#include "advisor/format.h"
+#include "analyzer/gpu_peaks.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// Tensor parallelism reduces activations, in both passes, and those grow with the batch.
+bool reduces_activations(const RankAnalysis& rank) {
+  return std::ranges::count_if(rank.collectives, [](const Collective& collective) {
+           return collective.phase == Phase::Forward &&
+                  (collective.op == CollectiveOp::AllReduce ||
+                   collective.op == CollectiveOp::ReduceScatter);
+         }) > 2 * std::ssize(rank.steps);
+}
+
+/// Of gradients or parameters, in a job that reduces no activations.
+bool is_once_a_batch(const Collective& collective) {
+  return collective.op == CollectiveOp::AllReduce || collective.op == CollectiveOp::ReduceScatter ||
+         collective.op == CollectiveOp::AllGather;
+}
+
+Nanos exposed_gradient_exchange_ns(const Scenario& scenario, const RankAnalysis& rank) {
+  if (reduces_activations(rank)) return 0;
+  const std::vector<NodeState>& states = scenario.states(&rank - scenario.analysis().ranks.data());
+  Nanos exposed_ns = 0;
+  for (const Collective& collective : rank.collectives) {
+    if (!rank.is_counted(collective.step) || !is_once_a_batch(collective)) continue;
+    exposed_ns +=
+        std::min<Nanos>(collective.exposed_ns, states[collective.transfer_node].duration_ns);
+  }
+  return exposed_ns / rank.counted_steps;
+}
+
+/// What stays between steps does not grow. Where that is unknown, all is taken to grow.
+double fitting_batch_factor(const MemoryUse& use, std::int64_t capacity_bytes) {
+  // The rest is for the context, NCCL's buffers and fragmentation.
+  constexpr double kUsable = 0.8;
+  const bool split_known = share(use.least_allocated_bytes, use.peak_allocated_bytes) < 0.9;
+  const std::int64_t staying_bytes = split_known ? use.least_allocated_bytes : 0;
+  return share(kUsable * static_cast<double>(capacity_bytes) - static_cast<double>(staying_bytes),
+               use.peak_allocated_bytes - staying_bytes);
+}
+
+/// The rank whose memory is fullest sets the limit. False if any rank's is unknown.
+bool measure_batch_memory(const Analysis& analysis, SmallBatch& batch) {
+  for (const RankAnalysis& rank : analysis.ranks) {
+    const GpuInfo* gpu = busiest_gpu(rank);
+    const auto use = std::ranges::find(rank.memory, rank.busiest_device, &MemoryUse::device);
+    if (gpu == nullptr || gpu->memory_bytes == 0 || use == rank.memory.end()) return false;
+    const double factor = fitting_batch_factor(*use, gpu->memory_bytes);
+    if (batch.capacity_bytes > 0 && factor >= batch.fitting_factor) continue;
+    batch.fitting_factor = factor;
+    batch.peak_bytes = use->peak_allocated_bytes;
+    batch.capacity_bytes = gpu->memory_bytes;
+  }
+  return batch.peak_bytes > 0;
+}
+
+void spread_device_costs(Scenario& scenario, double factor, Outlook outlook) {
+  // A kernel that does not fill the GPU grows by less than its work.
+  constexpr Estimate kUnfilledKernelNs{3'000, 15'000, 0};
+  const double saved = 1 - 1 / factor;
+  scenario.edit(NodeKind::Kernel, [&](const RankAnalysis&, const Node& node, NodeState& state) {
+    const auto time_ns = static_cast<double>(state.duration_ns);
+    const double fixed_ns =
+        node.phase == Phase::Optimizer ? time_ns : std::min(time_ns, kUnfilledKernelNs[outlook]);
+    state.duration_ns = static_cast<Nanos>(time_ns - saved * fixed_ns);
+  });
+  for (std::size_t r = 0; r < scenario.analysis().ranks.size(); ++r) {
+    const RankAnalysis& rank = scenario.analysis().ranks[r];
+    if (reduces_activations(rank)) continue;
+    for (const Collective& collective : rank.collectives) {
+      if (is_once_a_batch(collective))
+        scenario.states(r)[collective.transfer_node].scale(1 / factor);
+    }
+  }
+}
+
+/// An all-reduce for each parameter is cured by buckets, which leave the training as it is.
+bool awaits_bucketing(const RuleContext& context, const RankAnalysis& rank) {
+  constexpr std::int64_t kUnbucketed = 100;
+  return !context.has_planned("small-collectives") &&
+         std::ranges::count(rank.collectives, CollectiveOp::AllReduce, &Collective::op) >=
+             kUnbucketed * std::ssize(rank.steps);
+}
+
+}  // namespace
+
+std::variant<RuleResult, SmallBatch> find_small_batch(const RuleContext& context) {
+  if (auto answer = answer_without_gpu_steps(context.analysis)) return *std::move(answer);
+  const bool grown = std::ranges::any_of(context.plan, [](const Finding& finding) {
+    return finding.prediction && finding.prediction->batch_factor != 1;
+  });
+  SmallBatch batch{.rank = find_ranks_running(context.analysis, is_model_kernel).most};
+  if (grown || batch.rank == nullptr || awaits_bucketing(context, *batch.rank))
+    return NothingFound{};
+  const RankAnalysis& rank = *batch.rank;
+  const Scenario& scenario = context.scenario;
+  batch.model_ns = planned_kernel_ns(scenario, rank, is_model_kernel);
+  const Nanos optimizer_ns = planned_kernel_ns(
+      scenario, rank, [](const KernelGroup& group) { return group.phase == Phase::Optimizer; });
+  const Nanos launch_ns = unprofiled_launch_ns(scenario, rank, Launches::All);
+  batch.fixed_ns = std::max(launch_ns - batch.model_ns,
+                            optimizer_ns + exposed_gradient_exchange_ns(scenario, rank));
+  if (batch.fixed_ns < batch.model_ns || share(batch.fixed_ns, context.step_ns) < 0.25) {
+    return NothingFound{};
+  }
+  if (!measure_batch_memory(context.analysis, batch)) {
+    return NotChecked{
+        "The trace does not show how much GPU memory is in use. `stepscope record` does, as does "
+        "the PyTorch profiler with profile_memory=True."};
+  }
+  if (const std::optional<LoaderUse> use = find_loader_use(context.analysis)) {
+    batch.loader = use->settings;
+  }
+  if (batch.loader != nullptr) batch.batch_size = batch.loader->get<std::int64_t>("batch_size");
+  return batch;
+}
+
+Finding describe_small_batch(const SmallBatch& batch, double factor) {
+  const double used = share(batch.peak_bytes, batch.capacity_bytes);
+  return {
+      .site = batch.loader != nullptr ? batch.loader->site : SourceSite(),
+      .risk = fmt::format("It changes convergence: an epoch has {:g} times fewer updates, so tune "
+                          "the learning rate and its warm-up again.",
+                          factor),
+      .evidence = {timed_evidence(
+                       fmt::format(
+                           "The model's kernels take {} a step. Costs that do not grow with "
+                           "the batch (launches, the optimizer, gradient exchange) add {}.",
+                           format_duration(batch.model_ns), format_duration(batch.fixed_ns)),
+                       batch.fixed_ns, *batch.rank),
+                   {fmt::format("GPU memory peaks at {} of {}.",
+                                format_bytes(static_cast<double>(batch.peak_bytes)),
+                                format_bytes(static_cast<double>(batch.capacity_bytes))),
+                    100 * used, "%"}},
+      .changes_numerics = true};
+}
+
+std::string format_batch_size(const SmallBatch& batch, double factor) {
+  if (!batch.batch_size) return fmt::format("batch_size={:g} * <the present size>", factor);
+  return fmt::format("batch_size={}",
+                     std::llround(factor * static_cast<double>(*batch.batch_size)));
+}
+
+Gain gain_from_larger_batch(const RuleContext& context, const SmallBatch& batch, double factor,
+                            std::string_view assumption,
+                            const std::function<void(Scenario&, Outlook)>& cost) {
+  const double cut = 1 - 1 / factor;
+  const double credible = credible_share_of_cut(
+      context, *batch.rank, Launches::All, cut,
+      [=](Scenario& scenario) { spread_device_costs(scenario, factor, Outlook::Expected); });
+  // A larger batch takes the host a little longer, and spreads a profiler's cost too.
+  const Estimate saved{credible * cut, cut, 0.75 * credible * cut};
+  Gain gain = gain_by_outlook(
+      Method::Model, fmt::format("{}{}", assumption, profiler_discount_note(context.analysis)),
+      [=](Scenario& scenario, Outlook outlook) {
+        scale_launches(scenario, Launches::All, 1 - saved[outlook]);
+        spread_device_costs(scenario, factor, outlook);
+        if (cost) cost(scenario, outlook);
+      });
+  gain.batch_factor = factor;
+  return gain;
+}
+
+}  // namespace stepscope

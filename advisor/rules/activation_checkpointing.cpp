@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/larger_batch.h"
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/settings.h"
+
+namespace stepscope {
+namespace {
+
+/// Checkpointed blocks keep well under half of the activations, so this much more always fits.
+constexpr double kCheckpointedBatchFactor = 2;
+
+bool checkpoints_activations(const RankAnalysis& rank) {
+  return find_setting<bool>(rank, "torch", "activation_checkpointing") == true ||
+         std::ranges::any_of(rank.ranges, [](const RangeGroup& range) {
+           return range.name.starts_with("CheckpointFunction") ||
+                  range.name.find("_checkpoint_wrapped") != std::string::npos;
+         });
+}
+
+void recompute_forward(Scenario& scenario, Outlook outlook) {
+  // The last block is not run again, but the wrapper's hooks cost the host more.
+  constexpr Estimate kForwardKernels{2, 1.7, 2};
+  constexpr Estimate kForwardLaunches{2.2, 1.8, 2.8};
+  scenario.edit(NodeKind::Kernel, [&](const RankAnalysis&, const Node& node, NodeState& state) {
+    if (node.phase == Phase::Forward) state.scale(kForwardKernels[outlook]);
+  });
+  scale_launches(scenario, Launches::Forward, kForwardLaunches[outlook]);
+}
+
+RuleResult check_activation_checkpointing(const RuleContext& context) {
+  auto found = find_small_batch(context);
+  if (auto* answer = std::get_if<RuleResult>(&found)) return std::move(*answer);
+  const SmallBatch& batch = std::get<SmallBatch>(found);
+  const bool has_forward = sum_kernels(*batch.rank, [](const KernelGroup& group) {
+                             return group.phase == Phase::Forward;
+                           }).count > 0;
+  if (batch.fitting_factor >= kCheckpointedBatchFactor || !has_forward ||
+      checkpoints_activations(*batch.rank)) {
+    return NothingFound{};
+  }
+  Finding finding = describe_small_batch(batch, kCheckpointedBatchFactor);
+  finding.title = "A larger batch would pay, but memory is full";
+  finding.fix = fmt::format(
+      "torch.utils.checkpoint.checkpoint(block, x, use_reentrant=False) for each block, and {}",
+      format_batch_size(batch, kCheckpointedBatchFactor));
+  return Proposal{
+      .finding = std::move(finding),
+      .gain = gain_from_larger_batch(
+          context, batch, kCheckpointedBatchFactor,
+          "Checkpoints at least halve the activations, and the forward pass runs twice.",
+          recompute_forward)};
+}
+
+}  // namespace
+
+Rule activation_checkpointing_rule() {
+  return {.id = "activation-checkpointing",
+          .summary = "A larger batch would pay, but it fits only if activations are recomputed.",
+          .evidence =
+              "As for batch-size, but twice the batch does not fit, and activations are not "
+              "checkpointed yet.",
+          .fix =
+              "Checkpoint each block, and double the batch. Checkpointing alone only slows the "
+              "step down.",
+          .gain =
+              "Model, in samples a second. The fixed costs are spread over twice the samples, net "
+              "of running the forward pass twice.",
+          .check = check_activation_checkpointing};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/outlook.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "analyzer/replay/what_if.h"
+
+namespace stepscope {
+namespace {
+
+/// The reduction of gradients stays as it is, though DDP would overlap it with backward.
+void give_each_gpu_a_process(Scenario& scenario, double gpus, double launch_factor) {
+  scale_launches(scenario, Launches::Passes, launch_factor);
+  scale_transfers(scenario, [](const Collective& collective) {
+    return collective.op == CollectiveOp::Broadcast ? 0 : 1;
+  });
+  scenario.edit(NodeKind::Copy, [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
+    const CopyKind kind = rank.copies[node.subject].kind;
+    if (kind == CopyKind::PeerToPeer) state.scale(0);
+    if (is_upload(kind)) state.scale(1 / gpus);
+  });
+}
+
+RuleResult check_data_parallel(const RuleContext& context) {
+  const ShowingRanks showing = find_showing_ranks(context.analysis, data_parallel_gpus);
+  if (showing.most == nullptr) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const std::int64_t count = data_parallel_gpus(rank);
+  const auto gpus = static_cast<double>(count);
+  const ObjectSettings* settings = find_settings(rank, "data_parallel");
+  Finding finding{
+      .title = "One process drives all GPUs",
+      .fix = fmt::format("DistributedDataParallel(model, device_ids=[local_rank]) with a "
+                         "DistributedSampler, under torchrun --nproc-per-node {}",
+                         count),
+      .site = settings != nullptr ? settings->site : SourceSite(),
+      .risk = fmt::format("batch_size and num_workers then count per process. Divide the batch by "
+                          "{} to train as before.",
+                          count),
+      .ranks = showing.ranks};
+  finding.evidence.push_back(
+      {fmt::format("nn.DataParallel launches for {} GPUs under one interpreter lock. In every "
+                   "step it copies the model and the batch from the first GPU to the rest.",
+                   count),
+       gpus, "count", rank.info.rank});
+
+  // Its threads overlap a little already, wherever they release the lock.
+  const Estimate cut{0.5 * (1 - 1 / gpus), 1 - 1 / gpus, 0};
+  const double credible = credible_share_of_cut(context, rank, Launches::Passes, cut.expected);
+  return Proposal{
+      .finding = std::move(finding),
+      .gain = gain_by_outlook(
+          Method::Model,
+          fmt::format("Each process uploads its own part of the batch, and spends {} less on "
+                      "launches.{}",
+                      format_percent(cut.expected), profiler_discount_note(context.analysis)),
+          [=](Scenario& scenario, Outlook outlook) {
+            give_each_gpu_a_process(scenario, outlook == Outlook::Pessimistic ? 1 : gpus,
+                                    1 - credible * cut[outlook]);
+          })};
+}
+
+}  // namespace
+
+Rule data_parallel_rule() {
+  return {.id = "data-parallel",
+          .summary = "nn.DataParallel drives several GPUs from one Python process.",
+          .evidence =
+              "The model is wrapped in nn.DataParallel, and kernels run on two GPUs or more. On "
+              "one GPU the wrapper does nothing.",
+          .fix = "Use DistributedDataParallel under torchrun, with a process for each GPU.",
+          .gain =
+              "Model. The copies of the model and the batch between GPUs go, and each process "
+              "uploads and launches only its own part.",
+          .needs_no_gain = true,
+          .check = check_data_parallel};
+}
+
+}  // namespace stepscope

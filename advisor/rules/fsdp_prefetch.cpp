@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/outlook.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "analyzer/replay/what_if.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// 0 if the job does not use FSDP.
+std::int64_t fsdp_version(const RankAnalysis& rank) {
+  if (const auto version = find_setting<std::int64_t>(rank, "fsdp", "version")) return *version;
+  if (find_range(rank, "FullyShardedDataParallel") != nullptr) return 1;
+  return find_range(rank, "FSDP::") != nullptr ? 2 : 0;
+}
+
+/// The all-gathers of one pass, in a step.
+struct PassGathers {
+  std::int64_t count = 0;
+  Nanos transfer_ns = 0;
+  Nanos exposed_ns = 0;
+  Nanos hideable_ns = 0;
+  Interval longest;
+};
+
+PassGathers measure_pass_gathers(const RankAnalysis& rank, Phase pass) {
+  constexpr std::int64_t kLeastUnits = 3;
+  const char* setting = pass == Phase::Forward ? "forward_prefetch" : "backward_prefetch";
+  if (find_setting<bool>(rank, "fsdp", setting) == true) return {};
+  PassGathers gathers;
+  Nanos hidden_ns = 0;
+  for (const Collective& collective : rank.collectives) {
+    if (collective.on_host || collective.phase != pass || !rank.is_counted(collective.step))
+      continue;
+    hidden_ns += collective.time.length_ns() - collective.exposed_ns;
+    if (collective.op != CollectiveOp::AllGather) continue;
+    const Nanos transfer_ns = collective.time.length_ns() - collective.wait_ns;
+    ++gathers.count;
+    gathers.transfer_ns += transfer_ns;
+    gathers.exposed_ns +=
+        std::clamp<Nanos>(collective.exposed_ns - collective.wait_ns, 0, transfer_ns);
+    if (collective.time.length_ns() > gathers.longest.length_ns())
+      gathers.longest = collective.time;
+  }
+  gathers.count /= rank.counted_steps;
+  gathers.transfer_ns /= rank.counted_steps;
+  gathers.exposed_ns /= rank.counted_steps;
+  // Gathers that mostly overlap are prefetched already.
+  if (gathers.count < kLeastUnits || share(gathers.exposed_ns, gathers.transfer_ns) < 0.75)
+    return {};
+  const Nanos compute_ns = sum_kernels(rank, [=](const KernelGroup& group) {
+                             return group.phase == pass && is_model_kernel(group);
+                           }).time_ns;
+  // Each gather but the first hides behind the unit before it, where the link is free.
+  const Nanos free_ns = std::max<Nanos>(0, compute_ns - hidden_ns / rank.counted_steps);
+  gathers.hideable_ns = std::min(gathers.exposed_ns, free_ns) * (gathers.count - 1) / gathers.count;
+  return gathers;
+}
+
+std::string prefetch_fix(std::int64_t version, bool forward, bool backward) {
+  if (version == 2) {
+    return fmt::format(
+        "block.set_modules_to_{}_prefetch([the block that runs next]) for each block",
+        forward ? "forward" : "backward");
+  }
+  return fmt::format("FullyShardedDataParallel(...{}{})", forward ? ", forward_prefetch=True" : "",
+                     backward ? ", backward_prefetch=BackwardPrefetch.BACKWARD_PRE" : "");
+}
+
+RuleResult check_fsdp_prefetch(const RuleContext& context) {
+  const ShowingRanks showing = find_showing_ranks(context.analysis, [](const RankAnalysis& rank) {
+    if (rank.collectives.empty() || fsdp_version(rank) == 0) return Nanos{0};
+    return measure_pass_gathers(rank, Phase::Forward).hideable_ns +
+           measure_pass_gathers(rank, Phase::Backward).hideable_ns;
+  });
+  if (showing.most == nullptr) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const PassGathers forward = measure_pass_gathers(rank, Phase::Forward);
+  const PassGathers backward = measure_pass_gathers(rank, Phase::Backward);
+  const ObjectSettings* settings = find_settings(rank, "fsdp");
+  Finding finding{
+      .title = "FSDP gathers each unit only when it is needed",
+      .fix = prefetch_fix(fsdp_version(rank), forward.hideable_ns > 0, backward.hideable_ns > 0),
+      .site = settings != nullptr ? settings->site : SourceSite(),
+      .risk =
+          "One more unit's parameters are held in memory, and the units must run in the same "
+          "order in every step.",
+      .ranks = showing.ranks};
+  for (const PassGathers* pass : {&forward, &backward}) {
+    if (pass->hideable_ns == 0) continue;
+    finding.evidence.push_back(timed_evidence(
+        fmt::format("In the {} pass the GPU waits {} for {}, of which compute could hide {}.",
+                    pass == &forward ? "forward" : "backward", format_duration(pass->exposed_ns),
+                    format_count(pass->count, "all-gather"), format_duration(pass->hideable_ns)),
+        pass->exposed_ns, rank, pass->longest));
+  }
+  PhaseTimes hideable;
+  PhaseTimes transfers;
+  hideable[Phase::Forward] = forward.hideable_ns;
+  hideable[Phase::Backward] = backward.hideable_ns;
+  transfers[Phase::Forward] = forward.transfer_ns;
+  transfers[Phase::Backward] = backward.transfer_ns;
+  const auto prefetch = [=](Scenario& scenario, Outlook outlook) {
+    // NCCL's kernels take multiprocessors from the compute that they overlap.
+    constexpr Estimate kHidden{0.8, 1, 0.4};
+    scale_transfers(scenario, [&](const Collective& collective) {
+      if (collective.op != CollectiveOp::AllGather) return 1.0;
+      return 1 - kHidden[outlook] * share(hideable[collective.phase], transfers[collective.phase]);
+    });
+  };
+  return Proposal{.finding = std::move(finding),
+                  .gain = gain_by_outlook(
+                      Method::Replay,
+                      "Overlap slows the compute by a fifth of the time that it hides.", prefetch)};
+}
+
+}  // namespace
+
+Rule fsdp_prefetch_rule() {
+  return {.id = "fsdp-prefetch",
+          .summary = "FSDP's all-gathers are exposed between layers.",
+          .evidence =
+              "A pass of an FSDP model has three all-gathers or more, three quarters of their "
+              "time is exposed, and prefetching is not on for that pass.",
+          .fix =
+              "Turn on forward and backward prefetch. If the units are small, wrap whole blocks "
+              "too, for fewer and larger gathers.",
+          .gain =
+              "Replay. Each gather but the first moves behind the compute before it, as far as "
+              "that is long enough and not hiding another collective.",
+          .check = check_fsdp_prefetch};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/outlook.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "analyzer/replay/what_if.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::string_view kOptimizerRange = "Optimizer.step#";
+
+/// zero_grad is in the optimizer's phase too, and fusing leaves it as it is.
+bool is_update_kernel(const KernelGroup& group) {
+  const KernelFamily family = group.traits.family;
+  return group.phase == Phase::Optimizer &&
+         (family == KernelFamily::Elementwise || family == KernelFamily::MultiTensor) &&
+         group.name.find("FillFunctor") == std::string::npos;
+}
+
+bool is_fused_update(const KernelGroup& group) {
+  return group.phase == Phase::Optimizer && (group.traits.family == KernelFamily::Compiled ||
+                                             group.name.find("Fused") != std::string::npos ||
+                                             group.launcher.starts_with("aten::_fused_"));
+}
+
+struct FusableOptimizer {
+  std::string name;
+  Nanos step_ns = 0;  ///< on the host, over all counted steps
+};
+
+/// Empty unless every optimizer that steps has a fused form on GPUs, since their kernels mix.
+std::optional<FusableOptimizer> find_fusable_optimizer(const RankAnalysis& rank) {
+  FusableOptimizer optimizer;
+  for (const RangeGroup& range : rank.ranges) {
+    if (!range.name.starts_with(kOptimizerRange)) continue;
+    optimizer.name = range.name.substr(kOptimizerRange.size());
+    optimizer.name = optimizer.name.substr(0, optimizer.name.find('.'));
+    optimizer.step_ns += range.total_ns;
+    if (optimizer.name != "Adam" && optimizer.name != "AdamW" && optimizer.name != "SGD") {
+      return std::nullopt;
+    }
+  }
+  if (optimizer.name.empty() || find_setting<bool>(rank, "optimizer", "fused") == true ||
+      sum_kernels(rank, is_fused_update).count > 0) {
+    return std::nullopt;
+  }
+  return optimizer;
+}
+
+Finding prescribe_fused(const RankAnalysis& rank, const std::string& name) {
+  const ObjectSettings* settings = find_settings(rank, "optimizer");
+  const bool supported = settings != nullptr && settings->get<bool>("supports_fused") == true;
+  Finding finding{.title = "The optimizer launches many small kernels",
+                  .fix = fmt::format("torch.optim.{}(..., fused=True)", name),
+                  .site = settings != nullptr ? settings->site : SourceSite()};
+  if (!supported) finding.fix += name == "SGD" ? ", from PyTorch 2.3 on" : ", from PyTorch 2.0 on";
+  if (settings != nullptr && settings->get<bool>("foreach") == true) {
+    finding.fix += ", in place of foreach=True";
+  }
+  if (supported) finding.changes = {{"optimizer.fused", "true"}};
+  return finding;
+}
+
+RuleResult check_fused_optimizer(const RuleContext& context) {
+  constexpr std::int64_t kManyKernels = 8;
+  const ShowingRanks showing = find_ranks_running(context.analysis, is_update_kernel);
+  if (showing.most == nullptr) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const KernelSum updates = sum_kernels(rank, is_update_kernel);
+  const std::optional<FusableOptimizer> optimizer = find_fusable_optimizer(rank);
+  if (!optimizer || updates.count < kManyKernels) return NothingFound{};
+
+  const Nanos host_ns = optimizer->step_ns / rank.counted_steps;
+  if (!could_matter(context, host_ns + updates.time_ns)) return NothingFound{};
+  Finding finding = prescribe_fused(rank, optimizer->name);
+  finding.ranks = showing.ranks;
+  finding.evidence.push_back(timed_evidence(
+      fmt::format("{}.step launches {}, which take {} on the GPU and {} on the host.",
+                  optimizer->name, format_count(updates.count, "kernel"),
+                  format_duration(updates.time_ns), format_duration(host_ns)),
+      updates.time_ns, rank, updates.longest));
+
+  // Adam reads or writes a parameter's size 21 times, and 7 when fused; SGD with momentum 8 and 5.
+  const Estimate traffic =
+      optimizer->name == "SGD" ? Estimate{0.65, 0.45, 1} : Estimate{0.45, 0.3, 0.7};
+  // The loop that gathers the parameters and their state stays.
+  const bool one_by_one =
+      updates.count >= 8 * kManyKernels &&
+      sum_kernels(
+          rank,
+          [](const KernelGroup& group) {
+            return is_update_kernel(group) && group.traits.family == KernelFamily::Elementwise;
+          }).count *
+              2 >
+          updates.count;
+  const Estimate cut = one_by_one ? Estimate{0.8, 0.9, 0.5} : Estimate{0.4, 0.6, 0};
+  const RangeGroup* zero_grad = find_range(rank, "Optimizer.zero_grad#");
+  const double of_phase = share(
+      optimizer->step_ns, optimizer->step_ns + (zero_grad != nullptr ? zero_grad->total_ns : 0));
+  const double credible =
+      of_phase * credible_share_of_cut(context, rank, Launches::Optimizer, of_phase * cut.expected);
+  return Proposal{
+      .finding = std::move(finding),
+      .gain = gain_by_outlook(
+          Method::Replay,
+          fmt::format("The fused update takes {} of the GPU's time and {} of the host's.{}",
+                      format_percent(traffic.expected), format_percent(1 - cut.expected),
+                      profiler_discount_note(context.analysis)),
+          [=](Scenario& scenario, Outlook outlook) {
+            scale_kernels(scenario, [&](const KernelGroup& group) {
+              return is_update_kernel(group) ? traffic[outlook] : 1;
+            });
+            scale_launches(scenario, Launches::Optimizer, 1 - credible * cut[outlook]);
+          })};
+}
+
+}  // namespace
+
+Rule fused_optimizer_rule() {
+  return {.id = "fused-optimizer",
+          .summary = "The optimizer passes over the parameters many times, where once would do.",
+          .evidence =
+              "The step of Adam, AdamW or SGD launches 8 or more kernels, and none is fused or "
+              "compiled.",
+          .fix =
+              "Pass fused=True. The default is foreach, also under AMP; without fused=True, "
+              "GradScaler blocks the host in every step too.",
+          .gain =
+              "Replay. The update's kernels shrink with their memory traffic, and most of their "
+              "launches go.",
+          .check = check_fused_optimizer};
+}
+
+}  // namespace stepscope

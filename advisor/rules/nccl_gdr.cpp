@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+
+#include "advisor/evidence/links.h"
+#include "advisor/evidence/nccl_setup.h"
+#include "advisor/evidence/tensor_cores.h"
+#include "analyzer/gpu_peaks.h"
+
+namespace stepscope {
+namespace {
+
+RuleResult check_nccl_gdr(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  if (auto answer = answer_without_routes(analysis)) return *std::move(answer);
+  const NcclTransport::Route* verbs = find_nccl_route(analysis, "NET/IB");
+  const GpuInfo* gpu = analysis.ranks.empty() ? nullptr : busiest_gpu(analysis.ranks.front());
+  if (verbs == nullptr || find_nccl_route(analysis, "GDRDMA") != nullptr ||
+      (gpu != nullptr && is_consumer_gpu(*gpu))) {
+    return NothingFound{};
+  }
+  Finding finding{.title = "Network traffic is staged in host memory",
+                  .evidence = {route_evidence(*verbs)}};
+  finding.evidence.front().text += " None has GDRDMA.";
+  const std::vector<std::string>& adapters = analysis.nccl->ib_devices;
+  const std::string* too_far = find_nccl_note(analysis, "(distance");
+  if (const auto variable = find_forbidding_variable(analysis, "NCCL_NET_GDR")) {
+    prescribe_unsetting(analysis, *variable, finding);
+  } else if (!adapters.empty() && adapters.front().starts_with("hfi")) {
+    finding.evidence.push_back({fmt::format("{} is an Omni-Path adapter.", adapters.front())});
+    finding.fix =
+        "Ask whether the site has the PSM2 plugin for NCCL, which has GPUDirect for Omni-Path";
+    return Proposal{.finding = std::move(finding)};
+  } else if (too_far != nullptr) {
+    finding.evidence.push_back({fmt::format("NCCL says \"{}\"", *too_far)});
+    finding.fix =
+        "Use GPUs that share a PCIe switch with an adapter (PIX or PXB in nvidia-smi topo -m), or "
+        "try export NCCL_NET_GDR_LEVEL=PHB";
+  } else {
+    finding.fix =
+        "sudo modprobe nvidia-peermem on each host, if the adapter has GPUDirect RDMA and "
+        "nvidia-smi topo -m shows PIX or PXB between it and the GPU";
+  }
+  return Proposal{.finding = std::move(finding),
+                  .gain = gain_on_link(analysis, link_between_hosts(analysis))};
+}
+
+}  // namespace
+
+Rule nccl_gdr_rule() {
+  return {.id = "nccl-gdr",
+          .summary = "InfiniBand traffic passes through host memory, without GPUDirect RDMA.",
+          .evidence =
+              "NCCL's log shows connections via NET/IB, and none with GDRDMA. GeForce cards lack "
+              "it, and get no finding.",
+          .fix =
+              "Load nvidia-peermem, or use a driver and kernel with DMA-BUF, and do not set "
+              "NCCL_NET_GDR_LEVEL to LOC or 0.",
+          .gain = "Model, where a recording has the adapter's speed: collectives reach 70% of it.",
+          .needs_no_gain = true,
+          .reads_logs = true,
+          .check = check_nccl_gdr};
+}
+
+}  // namespace stepscope

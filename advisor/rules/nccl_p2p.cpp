@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include "advisor/evidence/links.h"
+#include "advisor/evidence/nccl_setup.h"
+#include "advisor/evidence/tensor_cores.h"
+#include "analyzer/gpu_peaks.h"
+
+namespace stepscope {
+namespace {
+
+RuleResult check_nccl_p2p(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  if (auto answer = answer_without_routes(analysis)) return *std::move(answer);
+  const NcclTransport::Route* detour = find_nccl_route(analysis, "SHM");
+  if (detour == nullptr && find_sockets_between_hosts(analysis) == nullptr) {
+    detour = find_nccl_route(analysis, "NET/Socket");
+  }
+  const std::optional<GpuLink> link = link_within_host(analysis);
+  const bool has_nvlink = link && link->name == "NVLink";
+  const GpuInfo* gpu = analysis.ranks.empty() ? nullptr : busiest_gpu(analysis.ranks.front());
+  if (detour == nullptr || (gpu != nullptr && is_consumer_gpu(*gpu) && !has_nvlink)) {
+    return NothingFound{};
+  }
+
+  Finding finding{.title = "GPUs exchange data through host memory",
+                  .evidence = {route_evidence(*detour)}};
+  const std::string* note = find_nccl_note(analysis, "P2P is disabled between NVLINK");
+  if (const auto variable = find_forbidding_variable(analysis, "NCCL_P2P")) {
+    prescribe_unsetting(analysis, *variable, finding);
+    finding.risk =
+        "It is often set because P2P hangs, as with PCIe ACS or an IOMMU on. Try a short run "
+        "first.";
+  } else if (note != nullptr || (has_nvlink && find_nccl_route(analysis, "P2P") == nullptr)) {
+    finding.evidence.push_back({note != nullptr
+                                    ? fmt::format("NCCL says \"{}\"", *note)
+                                    : "The GPUs have NVLink, yet no connection uses P2P."});
+    finding.fix =
+        "Let each rank see all of its host's GPUs, in one container with --ipc=host. If "
+        "nvidia-smi topo -p2p r shows no OK, check PCIe ACS and the IOMMU";
+  } else {
+    return NothingFound{};
+  }
+  // Between hosts the network may be the limit in either case.
+  const bool one_host = spans_several_hosts(analysis) == false;
+  return Proposal{.finding = std::move(finding),
+                  .gain = gain_on_link(analysis, one_host ? link : std::nullopt)};
+}
+
+}  // namespace
+
+Rule nccl_p2p_rule() {
+  return {.id = "nccl-p2p",
+          .summary = "GPUs that could reach each other directly go through host memory.",
+          .evidence =
+              "NCCL's log shows connections via SHM, and P2P is forbidden by a variable, or the "
+              "GPUs have NVLink and none uses it. GeForce cards with no NVLink have no P2P, and "
+              "get no finding.",
+          .fix = "Unset NCCL_P2P_DISABLE. Otherwise check the container, PCIe ACS and the IOMMU.",
+          .gain =
+              "Model, where a recording of one host has the link's speed: collectives reach what "
+              "a sound link gives (see low-bandwidth).",
+          .needs_no_gain = true,
+          .reads_logs = true,
+          .check = check_nccl_p2p};
+}
+
+}  // namespace stepscope

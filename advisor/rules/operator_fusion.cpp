@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/launch_cost.h"
+#include "advisor/evidence/outlook.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "analyzer/gpu_peaks.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::string_view kGraphsFix = "model = torch.compile(model, mode=\"reduce-overhead\")";
+
+bool is_fusable_kernel(const KernelGroup& group) {
+  return group.traits.family == KernelFamily::Elementwise && is_model_kernel(group);
+}
+
+bool model_is_compiled(const RankAnalysis& rank) {
+  return find_settings(rank, "compile") != nullptr ||
+         find_range(rank, "CompiledFunction") != nullptr ||
+         find_range(rank, "Torch-Compiled Region") != nullptr ||
+         sum_kernels(rank, [](const KernelGroup& group) {
+           return group.name.starts_with("triton_");
+         }).count > 0;
+}
+
+/// They need fixed shapes, and some of torch.compile's modes have them already.
+bool could_add_cuda_graphs(const RankAnalysis& rank) {
+  const std::optional<std::string> mode = find_setting<std::string>(rank, "compile", "mode");
+  return find_setting<bool>(rank, "torch", "input_shapes_vary") != true &&
+         mode != "reduce-overhead" && mode != "max-autotune";
+}
+
+struct FusionCase {
+  KernelSum kernels;
+  KernelSum fusable;
+  Nanos launch_ns = 0;
+  Nanos kernel_ns = 0;  ///< with the fixes taken so far, like `launch_ns`
+  bool launch_bound = false;
+  bool elementwise_heavy = false;
+  bool compiled = false;
+  bool graphs = false;  ///< whether the fix is to use them
+};
+
+FusionCase measure_fusion_case(const RuleContext& context, const RankAnalysis& rank) {
+  constexpr std::int64_t kManyKernels = 50;
+  constexpr double kLaunchBound = 1.25;
+  constexpr double kElementwiseHeavy = 0.3;
+  FusionCase found{.kernels = sum_kernels(rank, is_model_kernel),
+                   .fusable = sum_kernels(rank, is_fusable_kernel),
+                   .launch_ns = planned_launch_ns(context.scenario, rank, Launches::Passes),
+                   .kernel_ns = planned_kernel_ns(context.scenario, rank, is_model_kernel),
+                   .compiled = model_is_compiled(rank)};
+  found.launch_bound = found.kernels.count >= kManyKernels &&
+                       share(unprofiled_launch_ns(context.scenario, rank, Launches::Passes),
+                             found.kernel_ns) >= kLaunchBound;
+  found.elementwise_heavy =
+      !found.compiled && found.fusable.count >= kManyKernels &&
+      share(found.fusable.time_ns, found.kernels.time_ns) >= kElementwiseHeavy;
+  found.graphs = found.launch_bound && could_add_cuda_graphs(rank);
+  return found;
+}
+
+Finding describe_fusion_case(const Analysis& analysis, const RankAnalysis& rank,
+                             const FusionCase& found) {
+  const ObjectSettings* compile = find_settings(rank, "compile");
+  Finding finding{.title = found.launch_bound ? "The host cannot launch kernels fast enough"
+                                              : "Elementwise operators run one by one",
+                  .fix = std::string(found.graphs ? kGraphsFix : "model = torch.compile(model)"),
+                  .site = compile != nullptr ? compile->site : SourceSite(),
+                  .risk = found.graphs
+                              ? "The first steps compile. CUDA graphs need fixed shapes and no "
+                                "blocking call inside the model, and take more memory."
+                              : "The first steps compile, and so does each new shape."};
+  if (found.compiled) finding.fix += ", which adds CUDA graphs to the present compilation";
+  if (found.launch_bound) {
+    finding.evidence.push_back(timed_evidence(
+        fmt::format("The forward and backward passes take the host {} to launch {}, which the GPU "
+                    "runs in {}.",
+                    format_duration(found.launch_ns), format_count(found.kernels.count, "kernel"),
+                    format_duration(found.kernel_ns)),
+        found.launch_ns, rank));
+  }
+  if (!found.compiled && found.fusable.count > 0) {
+    finding.evidence.push_back(timed_evidence(
+        fmt::format("{} take {}, {} of the model's kernel time.",
+                    format_count(found.fusable.count, "elementwise kernel"),
+                    format_per_step(analysis, found.fusable.time_ns),
+                    format_percent(share(found.fusable.time_ns, found.kernels.time_ns))),
+        found.fusable.time_ns, rank, found.fusable.longest));
+  }
+  return finding;
+}
+
+RuleResult check_operator_fusion(const RuleContext& context) {
+  const ShowingRanks showing = find_ranks_running(context.analysis, is_model_kernel);
+  if (showing.most == nullptr) return NothingFound{};
+  const RankAnalysis& rank = *showing.most;
+  const GpuInfo* gpu = busiest_gpu(rank);
+  const bool too_old_for_triton =
+      gpu != nullptr && gpu->compute_major > 0 && gpu->compute_major < 7;
+  // DataParallel's host time goes to copying the model, which compiling does not shorten.
+  if (too_old_for_triton ||
+      (data_parallel_gpus(rank) > 0 && !context.has_planned("data-parallel"))) {
+    return NothingFound{};
+  }
+  const FusionCase found = measure_fusion_case(context, rank);
+  if (found.compiled ? !found.graphs : !found.launch_bound && !found.elementwise_heavy) {
+    return NothingFound{};
+  }
+
+  const Estimate cut = found.graphs ? Estimate{0.6, 0.9, 0.2} : Estimate{0.25, 0.5, 0};
+  const Estimate traffic = found.compiled ? Estimate{1, 1, 1} : Estimate{0.6, 0.25, 0.9};
+  const double credible = credible_share_of_cut(context, rank, Launches::Passes, cut.expected);
+  Proposal proposal{.finding = describe_fusion_case(context.analysis, rank, found)};
+  proposal.finding.ranks = showing.ranks;
+  proposal.gain = gain_by_outlook(
+      Method::Model,
+      fmt::format("The model compiles with few graph breaks. That saves {} of its launch time{}.{}",
+                  format_percent(cut.expected),
+                  found.compiled ? "" : " and 40% of its elementwise kernels' time",
+                  profiler_discount_note(context.analysis)),
+      [=](Scenario& scenario, Outlook outlook) {
+        // A rerun under the profiler would be spared the profiler's cost as well.
+        scale_launches(scenario, Launches::Passes,
+                       1 - cut[outlook] * (outlook == Outlook::Optimistic ? 1 : credible));
+        scale_kernel_work(scenario, [&](const KernelGroup& group) {
+          return is_fusable_kernel(group) ? traffic[outlook] : 1;
+        });
+      });
+  return proposal;
+}
+
+}  // namespace
+
+Rule operator_fusion_rule() {
+  return {.id = "operator-fusion",
+          .summary = "The model runs as many small kernels, which a compiler would merge.",
+          .evidence =
+              "Launching the forward and backward passes takes a quarter longer than their "
+              "kernels do, net of a profiler's likely cost. Or the model is not compiled, and "
+              "elementwise kernels take 30% of its kernel time.",
+          .fix =
+              "Use torch.compile. Where launches are the limit and shapes are fixed, add "
+              "mode=\"reduce-overhead\", which replays CUDA graphs.",
+          .gain =
+              "Model. Elementwise kernels lose 40% of their time, and launches a quarter, or 60% "
+              "with CUDA graphs.",
+          .check = check_operator_fusion};
+}
+
+}  // namespace stepscope
