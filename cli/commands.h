@@ -10,6 +10,7 @@ Command explain_command();
 Command export_command();
 Command record_command();
 Command trigger_command();
+Command doctor_command();
 Command view_command();
 
 }  // namespace stepscope::cli

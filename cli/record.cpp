@@ -68,7 +68,8 @@ int run_record(RecordArguments& arguments) {
                       : fmt::format("Recording {} steps after the first {}, into {}", options.steps,
                                     options.skip, folder));
   };
-  const RecordedJob job = record_job(options, {arguments.command}, {announce, [&options] { report_recording(options.folder); }});
+  const RecordedJob job = record_job(options, {arguments.command},
+                                     {announce, [&options] { report_recording(options.folder); }});
   if (job.window_steps == 0) print_message(why_nothing_was_recorded(options, job));
   return end_like(job.ending);
 }

@@ -24,6 +24,8 @@ function(stepscope_add_collector target)
   # As one unit, the path of a range is inlined from the entry point to the file.
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LINK_DEPENDS ${exports})
+  # A function then finds all of its thread-local variables with one call.
+  target_compile_options(${target} PRIVATE -ftls-model=local-dynamic -fno-plt)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports},-z,nodelete,--as-needed)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 endfunction()

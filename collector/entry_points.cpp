@@ -19,11 +19,11 @@ int InitializeInjection() {
   return 1;
 }
 
-void stepscope_push_v1(const char* name) {
+[[gnu::flatten]] void stepscope_push_v1(const char* name) {
   shielded([name] { push_range(nullptr, intern_cached(name)); });
 }
 
-void stepscope_pop_v1() {
+[[gnu::flatten]] void stepscope_pop_v1() {
   shielded([] { pop_range(nullptr); });
 }
 

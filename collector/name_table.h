@@ -14,13 +14,13 @@ struct Name {
 };
 
 /// The table is bounded. Once it is full, new texts share one placeholder.
-const Name* intern(std::string_view text);
+[[gnu::noinline]] const Name* intern(std::string_view text);
 
 /// Faster for a pointer that this thread has passed before. The text is compared each time, so
 /// the caller may reuse its buffer.
 const Name* intern_cached(const char* text);
 
-void write_name(const Name& name);
+[[gnu::cold, gnu::noinline]] void write_name(const Name& name);
 
 /// For a record that is about to be written. Null gives 0.
 inline NameId id_of(const Name* name) {

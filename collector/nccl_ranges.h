@@ -16,7 +16,8 @@ using Payloads = std::span<const nvtxPayloadData_t>;
 void register_nccl_schema(const nvtxPayloadSchemaAttr_t& schema);
 
 /// Counts the call, whether or not events are kept. Empty if it is no collective or group.
-std::optional<CollectiveRecord> on_nccl_range_pushed(const Name& name, Payloads payloads);
+[[gnu::noinline]] std::optional<CollectiveRecord> on_nccl_range_pushed(const Name& name,
+                                                                       Payloads payloads);
 
 /// A new communicator's identity is known only when the call that makes it returns.
 void on_nccl_range_popped(Payloads payloads);

@@ -10,17 +10,19 @@ namespace {
 
 /// A name's text, or "domain:text" in a named domain. NCCL's names and those of the loop's ranges
 /// stay bare, since they have a meaning.
-const Name* name_in(Domain domain, const char* text) {
-  const Name* bare = intern_cached(text);
-  const auto* owner = static_cast<const Name*>(domain);
+[[gnu::noinline]] const Name* qualified(const Name* owner, const Name* bare) {
   constexpr auto kLoop =
       std::to_array<std::string_view>({"step", "data", "forward", "backward", "optimizer"});
-  if (owner == nullptr || owner->text == "NCCL" || std::ranges::count(kLoop, bare->text) != 0)
-    return bare;
+  if (owner->text == "NCCL" || std::ranges::count(kLoop, bare->text) != 0) return bare;
   return intern(owner->text + ":" + bare->text);
 }
 
-std::string to_utf8(const wchar_t* wide) {
+const Name* name_in(Domain domain, const char* text) {
+  const Name* bare = intern_cached(text);
+  return domain == nullptr ? bare : qualified(static_cast<const Name*>(domain), bare);
+}
+
+[[gnu::noinline]] std::string to_utf8(const wchar_t* wide) {
   std::string text;
   for (; wide != nullptr && *wide != 0; ++wide) {
     const auto code = static_cast<std::uint32_t>(*wide) & 0x1fffff;
@@ -61,7 +63,7 @@ Payloads payloads_of(const nvtxEventAttributes_t* event) {
 // The depth of a range is not reported, just as when no tool is attached.
 
 template <class Message>
-int domain_push(nvtxDomainHandle_t domain, Message message) {
+[[gnu::flatten]] int domain_push(nvtxDomainHandle_t domain, Message message) {
   shielded([=] {
     const Name* name = name_in(domain, message);
     if constexpr (std::is_same_v<Message, const nvtxEventAttributes_t*>) {
@@ -75,7 +77,7 @@ int domain_push(nvtxDomainHandle_t domain, Message message) {
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
-int domain_pop(nvtxDomainHandle_t domain) {
+[[gnu::flatten]] int domain_pop(nvtxDomainHandle_t domain) {
   shielded([=] { pop_range(domain); });
   return NVTX_NO_PUSH_POP_TRACKING;
 }

@@ -46,7 +46,7 @@ void close_thread_lane(void* lane) {
   delete static_cast<Lane*>(lane);
 }
 
-Config read_config() {
+[[gnu::cold, gnu::noinline]] Config read_config() {
   const char* folder = std::getenv(kFolderVariable);
   const char* backend = std::getenv(kBackendVariable);
   if (folder == nullptr || pthread_key_create(&lane_key, close_thread_lane) != 0) return {};

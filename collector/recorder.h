@@ -39,7 +39,7 @@ namespace detail {
 inline std::atomic<bool> keeping_events{false};
 inline std::atomic<std::uint32_t> fork_count{0};
 inline thread_local constinit Lane* thread_lane = nullptr;
-Lane& open_thread_lane();
+[[gnu::cold, gnu::noinline]] Lane& open_thread_lane();
 std::pair<std::unique_lock<std::mutex>, Lane&> lock_essential_lane();
 }  // namespace detail
 
@@ -51,7 +51,7 @@ void set_recording(bool on);
 inline std::uint32_t fork_count() { return detail::fork_count.load(std::memory_order_relaxed); }
 
 /// Makes the file if there is none yet.
-FileWriter& recording_file();
+[[gnu::noinline]] FileWriter& recording_file();
 bool has_recording_file();
 
 /// Makes this process a loader worker of the rank that writes `owner_file`.

@@ -25,17 +25,7 @@ std::optional<std::int64_t> number_after(std::string_view text, std::string_view
   return take_number(text);
 }
 
-}  // namespace
-
-ThreadUsage read_thread_usage(bool with_reads) {
-  ThreadUsage usage;
-  if (timespec time{}; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0) {
-    usage.cpu_ns = time.tv_sec * kSecond + time.tv_nsec;
-  }
-  const std::string schedule = read_counted("/proc/thread-self/schedstat");
-  // A kernel that keeps no such statistics shows zeros.
-  if (!schedule.starts_with("0 0 0")) usage.run_queue_ns = number_after(schedule, " ").value_or(-1);
-  if (!with_reads) return usage;
+void add_reads(ThreadUsage& usage) {
   // A forked child's totals start again, and this thread's own ones do not; the bias keeps the
   // result positive, and cancels in a difference.
   constexpr std::int64_t kBias = std::int64_t{1} << 40;
@@ -44,6 +34,20 @@ ThreadUsage read_thread_usage(bool with_reads) {
   const std::string io = read_counted("/proc/thread-self/io");
   if (const auto bytes = number_after(io, "rchar:")) usage.read_bytes = *bytes + bytes_offset;
   if (const auto calls = number_after(io, "syscr:")) usage.read_calls = *calls + calls_offset;
+}
+
+}  // namespace
+
+ThreadUsage read_thread_usage(bool with_reads) {
+  ThreadUsage usage;
+  if (with_reads) add_reads(usage);
+  const std::string schedule = read_counted("/proc/thread-self/schedstat");
+  // A kernel that keeps no such statistics shows zeros.
+  if (!schedule.starts_with("0 0 0")) usage.run_queue_ns = number_after(schedule, " ").value_or(-1);
+  // Last, so that it is next to the caller's reading of the time.
+  if (timespec time{}; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0) {
+    usage.cpu_ns = time.tv_sec * kSecond + time.tv_nsec;
+  }
   return usage;
 }
 

@@ -7,9 +7,7 @@ import os
 import sys
 
 if sys.version_info >= (3, 8) and "STEPSCOPE_LIBRARY" in os.environ:
-    import stepscope_hooks
-
-    stepscope_hooks.install()
+    __import__("stepscope_hooks").install()
 
 _folder = os.path.dirname(os.path.abspath(__file__))
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]

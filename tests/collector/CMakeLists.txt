@@ -8,7 +8,7 @@ collector_test_program(dump_trace dump_trace.cpp)
 target_compile_options(dump_trace PRIVATE -O0)
 target_link_libraries(dump_trace PRIVATE stepscope_trace nlohmann_json::nlohmann_json)
 
-# The double of the driver, NVML and CUPTI's control calls: one library, under all three names.
+# The double of the driver, NVML and CUPTI's control calls: one library, under three names.
 function(add_fake_cuda release cupti_wheel)
   set(target fake_cuda${release})
   set(folder ${PROJECT_BINARY_DIR}/tests/cuda${release})
@@ -17,10 +17,12 @@ function(add_fake_cuda release cupti_wheel)
   target_include_directories(${target} SYSTEM PRIVATE ${cupti_wheel}/include ${STEPSCOPE_CUPTI_INCLUDE})
   target_compile_definitions(${target} PRIVATE REAL_CUPTI="${cupti_wheel}/lib/libcupti.so.${release}")
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
-  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+  # The collector takes the first loaded library whose name starts with libcupti.
+  set_target_properties(${target} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${folder} OUTPUT_NAME cupti_double)
   file(MAKE_DIRECTORY ${folder})
-  foreach(name libcuda.so.1 libnvidia-ml.so.1 libcupti.so.${release})
-    file(CREATE_LINK lib${target}.so ${folder}/${name} SYMBOLIC)
+  foreach(name libcuda.so.1 libnvidia-ml.so.1)
+    file(CREATE_LINK libcupti_double.so ${folder}/${name} SYMBOLIC)
   endforeach()
 endfunction()
 add_fake_cuda(12 ${STEPSCOPE_SITE_PACKAGES}/nvidia/cuda_cupti)

@@ -1,4 +1,5 @@
 // Prints the traces that some paths hold as JSON, so that tests in Python can look at every event.
+// With --brief first, the only host events are the steps.
 #include <array>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -168,14 +169,17 @@ json info_json(const RunInfo& info) {
   return out;
 }
 
-json trace_json(const Trace& trace) {
+json trace_json(const Trace& trace, bool brief) {
   json out = info_json(trace.info);
   out["warnings"] = trace.warnings;
   for (const char* list : {"host", "device", "windows", "lost", "syncs", "memory"}) {
     out[list] = json::array();
   }
-  for (std::size_t row = 0; row < trace.host.size(); ++row)
-    out["host"].push_back(host_json(trace, row));
+  out["host_count"] = trace.host.size();
+  for (std::size_t row = 0; row < trace.host.size(); ++row) {
+    if (!brief || trace.host.role[row] == HostRole::Step)
+      out["host"].push_back(host_json(trace, row));
+  }
   for (std::size_t row = 0; row < trace.device.size(); ++row) {
     out["device"].push_back(device_json(trace, row));
   }
@@ -203,10 +207,11 @@ json trace_json(const Trace& trace) {
 int main(int argc, char** argv) {
   using namespace stepscope;
   try {
-    const Input input = open_input({argv + 1, argv + argc});
+    const bool brief = argc > 1 && std::string_view(argv[1]) == "--brief";
+    const Input input = open_input({argv + (brief ? 2 : 1), argv + argc});
     json out = {{"warnings", input.warnings}, {"ranks", json::array()}};
     for (const Source& source : input.sources) {
-      for (const Trace& trace : source.load({})) out["ranks"].push_back(trace_json(trace));
+      for (const Trace& trace : source.load({})) out["ranks"].push_back(trace_json(trace, brief));
     }
     std::cout << out.dump(-1, ' ', false, json::error_handler_t::replace) << '\n';
     return 0;

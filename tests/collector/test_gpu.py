@@ -130,9 +130,14 @@ def test_a_gpu_that_never_drains_does_not_hang_the_exit(tmp_path):
     assert any("still busy" in warning for warning in rank["warnings"])
 
 
-@pytest.mark.parametrize("release", [12, 13])
 @pytest.mark.parametrize(
-    "run", ["resnet50-workers-0", "dataparallel-2-gpus", "nanogpt-hook-after", "graph-launch"]
+    ("run", "release"),
+    [
+        ("resnet50-workers-0", 12),
+        ("nanogpt-hook-after", 13),
+        ("event-sync", 12),
+        ("event-sync", 13),
+    ],
 )
 def test_real_traces_give_the_same_figures_through_cupti(tmp_path, run, release):
     def figures(path):

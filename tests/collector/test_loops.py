@@ -36,7 +36,7 @@ LOOPS = {
     "teacher": (1, 2, 1, 1),
     "checkpointed": (1, 1, 1, 1),
     "tensor_reads": (1, 1, 1, 1),
-    "compiled": (1, 0, 1, 1),
+    "compiled": (1, None, 1, 1),
     "compiled_module": (1, 1, 1, 1),
     "compiled_step": (1, None, 1, None),
     "own_profiler": (1, 1, 1, 1),

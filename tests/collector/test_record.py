@@ -159,3 +159,18 @@ def test_triggers_give_spawned_ranks_the_same_windows(tmp_path):
         assert len(rank["windows"]) == 2
         assert rank["name"] == "spawned.py"
         assert len(rank["logged_steps"]) == rank["total_steps"] > expected[-1]
+
+
+def test_doctor_records_a_job():
+    result = stepscope("doctor", "--python", sys.executable)
+    assert result.returncode == 0, result.stdout
+    assert re.search(r"^ok +hooks +a small job .* was recorded", result.stdout, re.MULTILINE)
+
+
+def test_doctor_names_a_remedy(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('half installed')")
+    broken = stepscope("doctor", "--python", sys.executable, env={"PYTHONPATH": str(tmp_path)})
+    absent = stepscope("doctor", "--python", "no-such-python")
+    for result, cause in ((broken, "half installed"), (absent, "cannot start")):
+        assert result.returncode == 1
+        assert cause in result.stdout and "--python" in result.stdout

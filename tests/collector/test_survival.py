@@ -1,4 +1,4 @@
-"""What was written opens, however the job ends, and the job never suffers. Also under sanitizers."""
+"""What was written opens, however the job ends, and the job never suffers."""
 
 import platform
 import resource
@@ -31,10 +31,10 @@ def job(request):
     return [*command, f"{PLAIN}_{request.param}"]
 
 
-def run(tmp_path, command, flags="", **options):
+def run(tmp_path, command, flags="", brief=(), **options):
     result = record(tmp_path / "run", command, flags, **options)
     assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
-    (rank,) = dump(tmp_path / "run")["ranks"]
+    (rank,) = dump(*brief, tmp_path / "run")["ranks"]
     return result, rank
 
 
@@ -81,13 +81,13 @@ def assert_loss_is_exact(result, rank, reason, ranges_written):
     (loss,) = rank["lost"]
     assert loss["reason"] == reason
     assert f"lost {loss['count']} records" in result.stderr
-    kept = sum(event["name"].startswith("range ") for event in rank["host"])
-    # A step also writes a dozen records of other kinds, which may be among the lost.
+    kept = rank["host_count"]
+    # A step also writes a dozen records of other kinds.
     assert 0 < kept < ranges_written <= kept + loss["count"] < ranges_written + 200
 
 
 def test_the_size_cap_holds(tmp_path, job):
-    result, rank = run(tmp_path, [*job, 4, 20_000], "--skip 0 --steps 4 --max-size 1")
+    result, rank = run(tmp_path, [*job, 4, 20_000], "--skip 0 --steps 4 --max-size 1", ["--brief"])
     assert_loss_is_exact(result, rank, "the file reached --max-size", 160_000)
     assert step_numbers(rank) == [0, 1, 2, 3]
     (file,) = (tmp_path / "run").glob("*.stepscope")
@@ -98,7 +98,9 @@ def test_a_limit_on_file_size_raises_no_signal(tmp_path, job):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
 
-    result, rank = run(tmp_path, [*job, 4, 10_000], "--skip 0 --steps 4", preexec_fn=limit)
+    result, rank = run(
+        tmp_path, [*job, 4, 10_000], "--skip 0 --steps 4", ["--brief"], preexec_fn=limit
+    )
     assert_loss_is_exact(result, rank, "the disk was full", 80_000)
 
 
@@ -113,7 +115,7 @@ def test_a_disk_that_fills_up(tmp_path):
     result = subprocess.run(
         [*private, "sh", "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False
     )
-    (rank,) = dump(tmp_path / "run")["ranks"]
+    (rank,) = dump("--brief", tmp_path / "run")["ranks"]
     assert_loss_is_exact(result, rank, "the disk was full", 160_000)
 
 

@@ -1,7 +1,6 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "trace/names.h"
 #include "trace/recording/rank_parts.h"
 
 namespace stepscope::recording {
@@ -94,6 +93,19 @@ class LaunchMatcher {
   bool in_group_end_ = false;
 };
 
+/// NCCL's ranges do not tell the type, but a kernel that reduces is named for it.
+void take_dtype_from_kernel(std::size_t kernel, Trace& trace) {
+  constexpr auto kTypes = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"_f32_", "float32"}, {"_bf16_", "bfloat16"}, {"_f16_", "float16"}, {"_f64_", "float64"}});
+  const CollectiveId id = trace.device.collective[kernel];
+  const std::string_view name = trace.strings[trace.device.name[kernel]];
+  for (const auto& [mark, dtype] : kTypes) {
+    if (id.valid() && name.find(mark) != name.npos) {
+      trace.collectives[id.value].dtype = trace.strings.intern(dtype);
+    }
+  }
+}
+
 void join_nccl_kernels(RankParts& parts) {
   Trace& trace = parts.trace;
   const HostEvents& host = trace.host;
@@ -120,10 +132,10 @@ void join_nccl_kernels(RankParts& parts) {
       matcher.on_call(host.interval(row), trace.detail_of(row)->collective);
     } else if (host.kind[row] != HostKind::ApiCall) {
       matcher.on_group_end(host.interval(row));
-    } else if (CollectiveId& joined =
-                   trace.device.collective[kernel_of_launch[host.correlation[row]]];
-               !joined.valid()) {
-      joined = matcher.on_launch(host.start_ns[row]);
+    } else if (const std::size_t kernel = kernel_of_launch[host.correlation[row]];
+               !trace.device.collective[kernel].valid()) {
+      trace.device.collective[kernel] = matcher.on_launch(host.start_ns[row]);
+      take_dtype_from_kernel(kernel, trace);
     }
   }
 }

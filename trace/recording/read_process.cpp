@@ -25,6 +25,11 @@ std::int64_t bounded_amount(Number value) { return std::min(value, kMaxLengthNs)
 int bounded_int(Number value) { return static_cast<int>(std::min(value, kMaxSmallNumber)); }
 int bounded_device(Number value) { return std::min(bounded_int(value), kMaxDeviceId - 1); }
 
+/// A thread's totals are read a moment apart from the clock.
+Maybe within(Maybe part_ns, Number length_ns) {
+  return part_ns ? Maybe(std::min(*part_ns, bounded_amount(length_ns))) : part_ns;
+}
+
 std::pair<HostKind, HostRole> meaning_of(RangeKind kind) {
   using enum HostRole;
   constexpr auto kRoles =
@@ -236,8 +241,8 @@ class ProcessReader {
                     .line = bounded_int(record.line),
                     .object = record.object,
                     .samples = record.samples,
-                    .cpu_ns = record.cpu_ns,
-                    .run_queue_ns = record.run_queue_ns,
+                    .cpu_ns = within(record.cpu_ns, record.range.length_ns),
+                    .run_queue_ns = within(record.run_queue_ns, record.range.length_ns),
                     .read_bytes = record.read_bytes,
                     .read_calls = record.read_calls}));
   }

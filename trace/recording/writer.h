@@ -36,7 +36,7 @@ class FileWriter {
 
   /// A mapped chunk, or null if the file would outgrow `max_file_bytes` or the disk.
   ChunkHeader* add_chunk(std::size_t bytes, std::uint64_t max_file_bytes);
-  void count_lost_record();
+  [[gnu::cold, gnu::noinline]] void count_lost_record();
   /// Makes what was written visible from other machines that share the folder.
   void write_back();
 
@@ -72,7 +72,7 @@ class Lane {
   }
 
  private:
-  bool grow(std::size_t record_bytes);
+  [[gnu::cold, gnu::noinline]] bool grow(std::size_t record_bytes);
 
   FileWriter& file_;
   std::int32_t tid_;

@@ -10,7 +10,7 @@ from typing import Any, Tuple
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, RandomSampler
 from torch.utils.data import dataloader as torch_loaders
 
-from . import fetching, native, state, torch_settings, training
+from . import fetching, native, optimizers, state, torch_settings, training
 from .batches import samples_in, shapes_of
 from .native import Mark, Site
 from .patching import RAISED, Arguments, Keywords, observe
@@ -112,6 +112,7 @@ def _enter(entry: Settings) -> _Call:
     in_loop = state.is_in_loop()
     if in_loop:
         training.begin()
+        optimizers.notice_compiled_update()
         state.busy = True
     return entry, native.mark(state.recording), in_loop
 

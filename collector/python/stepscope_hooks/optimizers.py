@@ -24,6 +24,9 @@ _NO_OPTIMIZER = 0
 _settings_by_optimizer: dict[int, Settings] = {}
 # The outermost optimizer in its step, which may call others, and where its own work began.
 _stepping: tuple[int, Mark] | None = None
+# Optimizers whose step has never been seen, and a parameter of each with its version.
+_silent: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_versions: list[tuple[int, Any, int]] = []
 _captured_an_update = False
 _graphs_that_update: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -50,6 +53,7 @@ def _on_optimizer_made(args: Arguments, _result: Any) -> None:
     entry.follow(optimizer, _read_optimizer)
     _settings_by_optimizer[id(optimizer)] = entry
     weakref.finalize(optimizer, _settings_by_optimizer.pop, id(optimizer), None)
+    _silent[id(optimizer)] = optimizer
     training.finder.optimizer_made(id(optimizer))
 
 
@@ -79,7 +83,27 @@ def _step_ended(optimizer: Any) -> None:
         entry = _settings_by_optimizer.get(id(optimizer))
         owner = entry.id if entry else 0
         native.write_range(native.OPTIMIZER, name, start, native.mark(False), user_site(), owner)
+    _silent.pop(id(optimizer), None)
+    _versions.clear()
     _count_update(id(optimizer))
+
+
+def _note_versions() -> None:
+    _versions.clear()
+    for key, optimizer in list(_silent.items()):
+        parameters = (part for group in optimizer.param_groups for part in group["params"])
+        watched = next((part for part in parameters if part.grad is not None), None)
+        if watched is not None:
+            _versions.append((key, watched, watched._version))
+
+
+def notice_compiled_update() -> None:
+    """A compiled step calls no hook, but it does change the parameters. Call this before each
+    batch and pass."""
+    while _versions:
+        optimizer, parameter, version = _versions.pop()
+        if parameter._version != version:
+            _count_update(optimizer)
 
 
 def _before_step(optimizer: Any, _args: Any, _kwargs: Any) -> None:
@@ -99,6 +123,8 @@ def backward_ended(at: Mark) -> None:
         _stepping = _stepping[0], at
     if not _settings_by_optimizer:
         _count_update(_NO_OPTIMIZER)
+    elif state.has_compiled and _silent:
+        _note_versions()
 
 
 def _before_scaled_step(args: Arguments, kwargs: Keywords) -> Any:
@@ -142,6 +168,7 @@ def _before_replay(args: Arguments, _kwargs: Keywords) -> bool | None:
 def install() -> None:
     register_optimizer_step_pre_hook(_before_step)
     register_optimizer_step_post_hook(_after_step)
+    training.exit_listeners.append(notice_compiled_update)
     observe(torch.optim.Optimizer, "_patch_step_function", after=_on_optimizer_made)
     observe(torch.amp.GradScaler, "step", _before_scaled_step, _after_scaled_step)
     for owner in (torch.optim.Optimizer, torch.nn.Module):

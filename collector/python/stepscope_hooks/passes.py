@@ -22,6 +22,7 @@ def _before_forward(module: Any) -> _Forward | None:
     if not state.is_in_loop():
         return None
     training.begin()
+    optimizers.notice_compiled_update()
     start = native.mark(state.recording and training.finder.wants_forward_mark())
     learns = torch.is_grad_enabled()
     training.finder.forward_started(start, learns)
@@ -59,7 +60,7 @@ def _watch_modules() -> None:
             return self._call_impl(*args, **kwargs)
         return original(self, *args, **kwargs)
 
-    torch.nn.Module.__call__ = call
+    torch.nn.Module.__call__ = call  # type: ignore[method-assign]
 
 
 def _before_backward(args: Arguments, _kwargs: Keywords) -> tuple[Mark, Any] | None:
@@ -67,6 +68,7 @@ def _before_backward(args: Arguments, _kwargs: Keywords) -> tuple[Mark, Any] | N
         return None
     state.training_thread = get_ident()
     training.begin()
+    optimizers.notice_compiled_update()
     training.finder.backward_started(native.mark(False))
     state.busy = True
     reduction = distributed.watch_reduction(args[0]) if state.recording and args else None

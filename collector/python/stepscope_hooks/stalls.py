@@ -44,6 +44,7 @@ def _watch_stall(owner: Any, function: str, kind: int, name: str) -> None:
         if getattr(_inside, "stall", False):
             return None
         _inside.stall = True
+        state.has_compiled = state.has_compiled or kind == native.COMPILATION
         # A compiler runs modules and backward passes on fake tensors.
         in_loop = state.is_in_loop()
         state.busy = state.busy or in_loop

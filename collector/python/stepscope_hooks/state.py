@@ -14,6 +14,8 @@ recording = False
 busy = False
 # The job is capturing a CUDA graph: nothing runs, and nothing may synchronise.
 capturing = False
+# Dynamo has compiled something, and what it compiles calls no hook.
+has_compiled = False
 training_thread = get_ident()
 
 # Called with True as recording starts, and with False as it stops.

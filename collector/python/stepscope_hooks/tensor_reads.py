@@ -56,11 +56,11 @@ class _WatchedMethod:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         global _reading
-        if is_dynamo_compiling() or _reading or not state.recording:
+        if is_dynamo_compiling() or _reading or not (state.recording and args):
             return self.__wrapped__(*args, **kwargs)
         start = native.mark(False)
-        # Printing a tensor reads it many times.
-        _reading = self.__name__ == "__repr__"
+        # Printing a tensor reads it many times, and a subclass calls the same method again.
+        _reading = self.__name__ == "__repr__" or type(args[0]) is not torch.Tensor
         try:
             result = self.__wrapped__(*args, **kwargs)
         finally:

@@ -6,6 +6,7 @@ import atexit
 import multiprocessing.util
 import os
 from threading import get_ident
+from typing import Callable
 
 import torch
 
@@ -15,6 +16,7 @@ from .patching import harmless
 from .step_finder import StepFinder
 
 begun = False
+exit_listeners: list[Callable[[], None]] = []
 _steps_done = 0
 
 
@@ -75,6 +77,8 @@ def _finish_process() -> None:
     global begun
     if not begun:
         return
+    for listener in exit_listeners:
+        listener()
     begun = False
     finder.job_ended()
     if state.recording:

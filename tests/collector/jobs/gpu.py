@@ -14,7 +14,7 @@ import time
 from ctypes import c_int64, c_size_t, c_uint32, c_uint64
 from pathlib import Path
 
-cuda = ctypes.CDLL("libcuda.so.1")
+cuda = ctypes.CDLL("libcupti_double.so")
 collector = ctypes.CDLL(os.environ["STEPSCOPE_LIBRARY"])
 
 # CUPTI's numbers for a copy's direction, and for its two kinds of memory.

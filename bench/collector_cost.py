@@ -1,0 +1,105 @@
+"""What recording costs: a range, a CUPTI record, a step of the reference job, and bytes on disk."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Sequence
+
+from workloads.faults import train_command
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+# The same calls as at full size, with next to no arithmetic, so that microseconds can be told.
+SHRUNK = ["--batch-size", "2", "--width", "4", "--image", "4"]
+ROUNDS = 3
+WHOLE_JOB = "--skip 0 --steps 100000"
+
+# Launches and their kernels, as CUPTI's own structs, walked by the real cuptiActivityGetNextRecord.
+BURST = """
+import ctypes, os, time
+cuda = ctypes.CDLL("libcupti_double.so")
+collector = ctypes.CDLL(os.environ["STEPSCOPE_LIBRARY"])
+cuda.fake_burst.restype = ctypes.c_int64
+cuda.fake_initialize()
+collector.stepscope_begin_training()
+print(2e6 / cuda.fake_burst(ctypes.c_uint64(1000000), ctypes.c_uint64(time.monotonic_ns())) * 1e9)
+"""
+
+
+def output_of(command: Sequence[str], flags: str | None, folder: Path | None = None) -> str:
+    """Runs `command` under `record` with `flags`, or with None as it is."""
+    with tempfile.TemporaryDirectory() as scratch:
+        record = [str(BUILD / "bin/stepscope"), "record", "-o", str(folder or scratch)]
+        words = command if flags is None else [*record, *flags.split(), "--", *command]
+        return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+
+def show(what: str, figure: str, target: str, met: bool) -> None:
+    print(f"{what:44}{figure:26}{target:22}{'met' if met else 'MISSED'}", flush=True)
+
+
+def measure_range() -> None:
+    program = [str(BUILD / "bench/bin/range_cost")]
+    # The window is left unfinished, which spares the analysis of three million ranges.
+    inside, clock = map(float, output_of(program, "--skip 1").split())
+    outside = float(output_of(program, "--wait").split()[0])
+    show("an NVTX range in a window", f"{inside:.1f} ns", "under 50 ns", inside < 50)
+    print(f"  outside a window {outside:.1f} ns; one reading of the system's clock {clock:.1f} ns")
+
+
+def measure_cupti() -> None:
+    command = ["env", f"LD_LIBRARY_PATH={BUILD}/tests/cuda13", sys.executable, "-c", BURST]
+    rate = float(output_of(command, "--skip 0")) / 1e6
+    show("CUPTI records on one core", f"{rate:.1f} million a second", "over 5 million", rate > 5)
+
+
+def reference_job(steps: int, flags: Sequence[str] = ()) -> list[str]:
+    sizes = ["--steps", str(steps), "--epoch-steps", str(steps), "--workers", "0", *flags]
+    return train_command([*sizes, "--device", "cpu"], launcher="python")
+
+
+def step_us(command: Sequence[str], flags: str | None) -> float:
+    rate = re.findall(r"([\d.]+) samples/s", output_of(command, flags))[-1]
+    return 1e6 * int(command[command.index("--batch-size") + 1]) / float(rate)
+
+
+def measure_steps() -> None:
+    modes = [None, "--wait", WHOLE_JOB, WHOLE_JOB + " --backend torch-profiler"]
+    job = reference_job(500, SHRUNK)
+    rounds = [[step_us(job, mode) for mode in modes] for _ in range(ROUNDS)]
+    plain, *recorded = (min(times) for times in zip(*rounds))
+    full_us = step_us(reference_job(40, ["--batch-size", "32"]), None)
+    outside, inside, profiler = ((time_us - plain) / full_us for time_us in recorded)
+
+    def figure(share: float) -> str:
+        return f"{share * full_us:.0f} us, {share:.2%}"
+
+    show("a step outside the window", figure(outside), "under 0.1%", outside < 0.001)
+    show("a step in the window", figure(inside), "under 1%", inside < 0.01)
+    spread = sorted(times[0] for times in rounds)[1] - plain
+    print(f"  under the PyTorch profiler {figure(profiler)}")
+    print(f"  the step takes {full_us / 1e3:.1f} ms; two plain runs differ by {spread:.0f} us")
+
+
+def measure_bytes() -> None:
+    job = reference_job(110, SHRUNK)
+    with tempfile.TemporaryDirectory() as scratch:
+        ours, theirs = Path(scratch, "ours"), Path(scratch, "theirs")
+        output_of(job, "--steps 100 --ops", ours)
+        output_of(job, "--steps 100 --backend torch-profiler", theirs)
+        (trace,) = theirs.glob("*.pt.trace.json")
+        our_bytes = sum(os.path.getsize(file) for file in ours.glob("*.stepscope"))
+        share = our_bytes / trace.stat().st_size
+        events = len(json.loads(trace.read_text())["traceEvents"])
+    show("bytes with --ops, of the profiler's JSON", f"{share:.1%}", "under 10%", share < 0.1)
+    print(f"  {our_bytes / events:.1f} bytes for each of its {events} events")
+
+
+if __name__ == "__main__":
+    for measure in (measure_range, measure_cupti, measure_steps, measure_bytes):
+        measure()
