@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-import re
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Sequence
 
 from workloads.faults import train_command
@@ -16,7 +18,6 @@ from workloads.faults import train_command
 BUILD = Path(__file__).resolve().parent.parent / "build"
 # The same calls as at full size, with next to no arithmetic, so that microseconds can be told.
 SHRUNK = ["--batch-size", "2", "--width", "4", "--image", "4"]
-ROUNDS = 3
 WHOLE_JOB = "--skip 0 --steps 100000"
 
 # Launches and their kernels, as CUPTI's own structs, walked by the real cuptiActivityGetNextRecord.
@@ -30,12 +31,33 @@ collector.stepscope_begin_training()
 print(2e6 / cuda.fake_burst(ctypes.c_uint64(1000000), ctypes.c_uint64(time.monotonic_ns())) * 1e9)
 """
 
+# Runs a script that waits for a byte before each step, and answers with the step's CPU time.
+IN_TURNS = """
+import os, runpy, sys, time
+from torch.optim.optimizer import register_optimizer_step_post_hook
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+start = 0
+def end_turn(*_):
+    global start
+    os.write(1, b"%d\\n" % (time.thread_time_ns() - start))
+    os.read(0, 1)
+    start = time.thread_time_ns()
+register_optimizer_step_post_hook(end_turn)
+sys.stdout, sys.argv = sys.stderr, sys.argv[1:]
+os.read(0, 1)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
-def output_of(command: Sequence[str], flags: str | None, folder: Path | None = None) -> str:
-    """Runs `command` under `record` with `flags`, or with None as it is."""
+
+def under_record(command: Sequence[str], flags: str | None, folder: Path) -> list[str]:
+    """With no flags at all, the command as it is."""
+    record = [str(BUILD / "bin/stepscope"), "record", "-o", str(folder)]
+    return list(command) if flags is None else [*record, *flags.split(), "--", *command]
+
+
+def output_of(command: Sequence[str], flags: str, folder: Path | None = None) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        record = [str(BUILD / "bin/stepscope"), "record", "-o", str(folder or scratch)]
-        words = command if flags is None else [*record, *flags.split(), "--", *command]
+        words = under_record(command, flags, folder or Path(scratch))
         return subprocess.run(words, capture_output=True, text=True, check=True).stdout
 
 
@@ -63,27 +85,41 @@ def reference_job(steps: int, flags: Sequence[str] = ()) -> list[str]:
     return train_command([*sizes, "--device", "cpu"], launcher="python")
 
 
-def step_us(command: Sequence[str], flags: str | None) -> float:
-    rate = re.findall(r"([\d.]+) samples/s", output_of(command, flags))[-1]
-    return 1e6 * int(command[command.index("--batch-size") + 1]) / float(rate)
+def step_times_us(jobs: Sequence[tuple[list[str], str | None]], steps: int) -> list[list[float]]:
+    """The jobs run together and take one step each in turn, so that all meet the same machine."""
+    with contextlib.ExitStack() as stack:
+        processes = []
+        for job, flags in jobs:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            command = under_record([job[0], "-c", IN_TURNS, *job[1:]], flags, scratch)
+            process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, bufsize=0)
+            processes.append(stack.enter_context(process))
+            stack.callback(process.terminate)
+        rounds = [[take_turn(process) for process in processes] for _ in range(steps)]
+    return [list(times) for times in zip(*rounds[steps // 10 :])]
+
+
+def take_turn(process: subprocess.Popen[bytes]) -> float:
+    assert process.stdin and process.stdout
+    process.stdin.write(b"x")
+    return float(process.stdout.readline()) / 1e3
 
 
 def measure_steps() -> None:
-    modes = [None, "--wait", WHOLE_JOB, WHOLE_JOB + " --backend torch-profiler"]
-    job = reference_job(500, SHRUNK)
-    rounds = [[step_us(job, mode) for mode in modes] for _ in range(ROUNDS)]
-    plain, *recorded = (min(times) for times in zip(*rounds))
-    full_us = step_us(reference_job(40, ["--batch-size", "32"]), None)
-    outside, inside, profiler = ((time_us - plain) / full_us for time_us in recorded)
+    modes = [None, None, "--wait", WHOLE_JOB, WHOLE_JOB + " --backend torch-profiler"]
+    plain, *others = step_times_us([(reference_job(2000, SHRUNK), mode) for mode in modes], 1000)
+    full_us = statistics.median(step_times_us([(reference_job(100), None)], 40)[0])
+    noise, outside, inside, profiler = (
+        statistics.median(b - a for a, b in zip(plain, times)) / full_us for times in others
+    )
 
     def figure(share: float) -> str:
         return f"{share * full_us:.0f} us, {share:.2%}"
 
     show("a step outside the window", figure(outside), "under 0.1%", outside < 0.001)
     show("a step in the window", figure(inside), "under 1%", inside < 0.01)
-    spread = sorted(times[0] for times in rounds)[1] - plain
     print(f"  under the PyTorch profiler {figure(profiler)}")
-    print(f"  the step takes {full_us / 1e3:.1f} ms; two plain runs differ by {spread:.0f} us")
+    print(f"  the step takes {full_us / 1e3:.1f} ms; two plain jobs differ by {figure(noise)}")
 
 
 def measure_bytes() -> None:

@@ -142,7 +142,7 @@ TEST_F(RecordingTest, RefusesALaterVersion) {
 TEST_F(RecordingTest, ACutOffFileOpensAndSaysSo) {
   const NameId id = name("range");
   for (int i = 0; i < 2000; ++i) lane_.write(RangeRecord{id, {2000 + i}, 1});
-  const Trace trace = parse_recording({bytes().substr(0, bytes().size() / 2)});
+  const Trace trace = parse_recording({bytes().substr(0, bytes().size() / 2 + 100)});
   EXPECT_GT(trace.host.size(), 100);
   EXPECT_LT(trace.host.size(), 2000);
   EXPECT_THAT(trace.warnings, ::testing::Contains(::testing::HasSubstr("cut off")));

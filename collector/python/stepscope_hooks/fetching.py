@@ -11,7 +11,7 @@ from torch.utils.data._utils import fetch, pin_memory, worker
 from . import native, state
 from .batches import samples_in, shapes_of
 from .native import Mark
-from .patching import RAISED, Arguments, Keywords, observe
+from .patching import RAISED, Arguments, Keywords, Switchable, observe
 
 _torch_worker_loop: Callable[..., None] = worker._worker_loop
 
@@ -24,6 +24,7 @@ class _ThreadState(threading.local):
 
 this_thread = _ThreadState()
 _in_worker = False
+_fetch_hooks: list[Switchable] = []
 
 
 def _run_worker(owner_file: bytes, loader: int, *args: Any, **kwargs: Any) -> None:
@@ -31,6 +32,8 @@ def _run_worker(owner_file: bytes, loader: int, *args: Any, **kwargs: Any) -> No
     _in_worker = state.busy = True
     this_thread.loader = loader
     native.serve_rank(owner_file)
+    for hook in _fetch_hooks:
+        hook.switch(True)
     _torch_worker_loop(*args, **kwargs)
 
 
@@ -86,5 +89,6 @@ def _after_pin(start: Mark, _result: Any) -> None:
 
 def install() -> None:
     for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
-        observe(fetcher, "fetch", _before_fetch, _after_fetch)
+        _fetch_hooks.append(Switchable(fetcher, "fetch", _before_fetch, _after_fetch))
+        state.recording_listeners.append(_fetch_hooks[-1].switch)
     observe(pin_memory, "pin_memory", _before_pin, _after_pin)

@@ -13,7 +13,7 @@ from torch.utils.data import dataloader as torch_loaders
 from . import fetching, native, optimizers, state, torch_settings, training
 from .batches import samples_in, shapes_of
 from .native import Mark, Site
-from .patching import RAISED, Arguments, Keywords, observe
+from .patching import RAISED, Arguments, Keywords, Switchable, observe
 from .settings import Settings, Values, settings_for
 from .sites import caller, user_site
 
@@ -124,6 +124,7 @@ def _before_epoch(args: Arguments, _kwargs: Keywords) -> _Call | None:
     entry = _settings_of(args[0])
     entry.count("epochs")
     _starting, _awaiting_indices = True, None if "sample_digest" in entry.values else entry
+    _index_hook.switch(_awaiting_indices is not None)
     if entry.values.get("num_workers"):
         fetching.send_workers_to(entry.id)
     return _enter(entry)
@@ -159,7 +160,8 @@ def _before_wait(args: Arguments, _kwargs: Keywords) -> _Call | None:
 
 def _after_wait(call: _Call, batch: Any) -> None:
     entry, start, in_loop = call
-    end = native.mark(state.recording)
+    # Where a loader ends, the next step may begin.
+    end = native.mark(state.recording) if batch is RAISED else native.cpu_mark(state.recording)
     if state.recording:
         _write_wait(entry, start, end, batch)
     if not in_loop:
@@ -188,9 +190,15 @@ def _before_indices(_args: Arguments, _kwargs: Keywords) -> Settings | None:
 def _after_indices(entry: Settings, indices: Any) -> None:
     global _awaiting_indices
     _awaiting_indices = None
+    _index_hook.switch(False)
     drawn = indices if type(indices) is list else [indices]
     if all(hasattr(index, "__index__") for index in drawn):
         entry.values["sample_digest"] = f"{zlib.crc32(repr(drawn).encode()):08x}"
+
+
+_index_hook = Switchable(
+    torch_loaders._BaseDataLoaderIter, "_next_index", _before_indices, _after_indices
+)
 
 
 def _on_sampler_made(args: Arguments, _result: Any) -> None:
@@ -212,6 +220,5 @@ def _watch_class(owner: type, name: str, before: Any, after: Any) -> None:
 def install() -> None:
     observe(DataLoader, "__init__", after=_on_loader_made)
     _watch_class(DataLoader, "__iter__", _before_epoch, _after_epoch)
-    observe(torch_loaders._BaseDataLoaderIter, "_next_index", _before_indices, _after_indices)
     observe(DistributedSampler, "__init__", after=_on_sampler_made)
     observe(DistributedSampler, "set_epoch", after=_on_set_epoch)

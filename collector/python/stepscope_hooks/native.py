@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from ctypes import c_bool, c_char_p, c_int32, c_int64, c_uint8, c_void_p
-from time import monotonic_ns
+from time import monotonic_ns, thread_time_ns
 from typing import Any, Optional, Tuple
 
 # As in trace/recording/format.h.
@@ -97,6 +97,12 @@ def mark(with_usage: bool, with_reads: bool = False) -> Mark:
         return monotonic_ns(), None
     usage = _Usage()
     _read_usage(usage, with_reads)
+    return monotonic_ns(), usage
+
+
+def cpu_mark(with_usage: bool) -> Mark:
+    """Has only the CPU time, which unlike the other totals takes no reading of a file."""
+    usage = _Usage(thread_time_ns(), -1, -1, -1) if with_usage else None
     return monotonic_ns(), usage
 
 

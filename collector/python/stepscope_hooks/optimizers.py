@@ -63,14 +63,14 @@ def _count_update(optimizer: int) -> None:
         _captured_an_update = True
     else:
         training.begin()
-        training.finder.updated(native.mark(state.recording), optimizer)
+        training.finder.updated(native.cpu_mark(state.recording), optimizer)
 
 
 @harmless
 def _step_started(optimizer: Any) -> None:
     global _stepping
     # The same optimizer again is a subclass calling its parent, or a step that had raised.
-    if state.recording and (_stepping is None or _stepping[0] == id(optimizer)):
+    if _stepping is None or _stepping[0] == id(optimizer):
         _stepping = id(optimizer), native.mark(False)
 
 
@@ -107,7 +107,7 @@ def notice_compiled_update() -> None:
 
 
 def _before_step(optimizer: Any, _args: Any, _kwargs: Any) -> None:
-    if not is_dynamo_compiling():
+    if not is_dynamo_compiling() and state.recording:
         _step_started(optimizer)
 
 
@@ -130,6 +130,8 @@ def backward_ended(at: Mark) -> None:
 def _before_scaled_step(args: Arguments, kwargs: Keywords) -> Any:
     if training.is_watching_closely():
         settings_for("grad_scaler", user_site()).values["enabled"] = args[0].is_enabled()
+    if not args[0]._enabled:
+        return None
     return args[1] if len(args) > 1 else kwargs.get("optimizer")
 
 

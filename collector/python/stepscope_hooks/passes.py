@@ -69,9 +69,12 @@ def _before_backward(args: Arguments, _kwargs: Keywords) -> tuple[Mark, Any] | N
     state.training_thread = get_ident()
     training.begin()
     optimizers.notice_compiled_update()
-    training.finder.backward_started(native.mark(False))
+    start = native.mark(False)
+    training.finder.backward_started(start)
     state.busy = True
-    reduction = distributed.watch_reduction(args[0]) if state.recording and args else None
+    if not (state.recording and args):
+        return start, None
+    reduction = distributed.watch_reduction(args[0])
     return native.mark(False), reduction
 
 

@@ -88,6 +88,23 @@ def observe(
         setattr(home, name, wrapper)
 
 
+class Switchable:
+    """An `observe` that costs nothing while it is off. Only for methods that Dynamo sets no guard
+    on, since each switch would make it compile again."""
+
+    def __init__(self, owner: Any, name: str, before: Any, after: Any = None) -> None:
+        self._owner, self._name = owner, name
+        self._original = getattr(owner, name)
+        observe(owner, name, before, after)
+        self._wrapper = getattr(owner, name)
+        self.switch(False)
+
+    def switch(self, on: bool) -> None:
+        # A replacement that the job has made since is left alone.
+        if getattr(self._owner, self._name) in (self._original, self._wrapper):
+            setattr(self._owner, self._name, self._wrapper if on else self._original)
+
+
 def patch_when_imported(name: str, patch: Callable[[Any], None]) -> None:
     when_imported(name, harmless(patch))
 

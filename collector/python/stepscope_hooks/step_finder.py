@@ -23,17 +23,16 @@ if TYPE_CHECKING:
 class _Stretch:
     """What has happened since the last backward pass."""
 
-    def __init__(self) -> None:
-        self.start: Mark | None = None
-        # Where the work begins that may still turn out to be training.
-        self.batch_start: Mark | None = None
-        self.batch_wait_ns = 0
-        self.batch_has_forward = False
-        self.loader = 0
-        self.untrained_batches = 0
-        self.untrained_loader = 0
-        self.evaluation_end: Mark | None = None
-        self.has_new_evaluation = False
+    start: Mark | None = None
+    # Where the work begins that may still turn out to be training.
+    batch_start: Mark | None = None
+    batch_wait_ns = 0
+    batch_has_forward = False
+    loader = 0
+    untrained_batches = 0
+    untrained_loader = 0
+    evaluation_end: Mark | None = None
+    has_new_evaluation = False
 
     def begin_batch(self, at: Mark, loader: int) -> None:
         if self.batch_has_forward:

@@ -12,7 +12,7 @@ from typing import Any, Callable
 import torch
 
 from . import native, state, training
-from .patching import Arguments, Keywords, observe, patch_when_imported
+from .patching import Arguments, Keywords, Switchable, observe, patch_when_imported
 from .settings import Values, settings_for, write_value
 from .sites import user_site
 
@@ -71,8 +71,7 @@ def note_input_shapes(loader: int, shapes: list[tuple[int, ...]]) -> None:
 
 
 def _on_autocast(args: Arguments, _kwargs: Keywords) -> None:
-    if not training.is_watching_closely():
-        return
+    _autocast_hook.switch(training.is_watching_closely())
     autocast = args[0]
     seen = autocast.device, str(autocast.fast_dtype).replace("torch.", ""), bool(autocast._enabled)
     # Libraries switch autocast off around single operations, which is no setting of the job's.
@@ -80,6 +79,9 @@ def _on_autocast(args: Arguments, _kwargs: Keywords) -> None:
         _autocasts_seen.add(seen)
         values = settings_for("autocast", user_site(), seen).values
         values.update(device_type=seen[0], dtype=seen[1], enabled=seen[2])
+
+
+_autocast_hook = Switchable(torch.amp.autocast, "__enter__", _on_autocast)
 
 
 def _on_compile(_args: Arguments, kwargs: Keywords) -> None:
@@ -128,6 +130,7 @@ def _write_peak_memory() -> None:
 
 def _on_recording(on: bool) -> None:
     if on:
+        _autocast_hook.switch(True)
         _write_versions()
     if torch.cuda.is_initialized():
         with contextlib.suppress(RuntimeError):  # an allocator of the job's own keeps no figures
@@ -137,7 +140,7 @@ def _on_recording(on: bool) -> None:
 def install() -> None:
     _process.values["activation_checkpointing"] = False
     _process.follow(torch, _read_flags)
-    observe(torch.amp.autocast, "__enter__", _on_autocast)
+    _autocast_hook.switch(True)
     observe(torch, "compile", _on_compile)
     patch_when_imported("torch.utils.checkpoint", _watch_checkpointing)
     state.recording_listeners.append(_on_recording)
