@@ -41,7 +41,7 @@ void load_once(Tracing& tracing) {
         "No usable libcupti was found, so GPU work was not recorded. Set STEPSCOPE_CUPTI to the "
         "one of the job's CUDA release, or record with --backend torch-profiler.");
   }
-  tracing.decoding.emplace(*library);
+  tracing.decoding.emplace(Decoding{*library});
   Facts{"versions"}.text("cupti", std::to_string(library->version));
 }
 
