@@ -141,7 +141,8 @@ std::unique_ptr<Observation> start_operator(const void* function) {
 
 template <RangeKind Kind>
 void end_observation(const void* /*function*/, Observation* observation) {
-  if (observation == nullptr || !is_recording()) return;
+  // gloo wakes the training thread before it ends a range, so the window may have closed since.
+  if (observation == nullptr || (!is_recording() && !observation->collective)) return;
   shielded([observation] {
     const auto length_ns = static_cast<Number>(monotonic_ns() - observation->start_ns);
     const RangeRecord range{id_of(observation->name), {observation->start_ns}, length_ns, Kind};
