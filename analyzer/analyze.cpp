@@ -1,11 +1,36 @@
 #include "analyzer/analyze.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 
+#include "analyzer/digest/digest.h"
 #include "trace/parallel.h"
 
 namespace stepscope {
+namespace {
+
+/// What the input was when `digests` were made of it, with what has been named beside them since.
+Input digested_input(const Input& input, const std::vector<Digest>& digests,
+                     const AnalysisOptions& options) {
+  const Digest& first = digests.front();
+  Input whole{
+      .name = first.name, .nccl = input.nccl ? input.nccl : first.nccl, .warnings = first.warnings};
+  std::ranges::copy(input.warnings, std::back_inserter(whole.warnings));
+  if (const std::int64_t missing = first.sources - std::ssize(digests); missing > 0) {
+    whole.warnings.push_back(fmt::format(
+        "{} of {} digests are missing. Run `stepscope digest` again, which makes only those.",
+        missing, first.sources));
+  }
+  if (options.step_range || !options.comm_kernels.empty()) {
+    whole.warnings.emplace_back(
+        "Digests keep the step range and communication kernels with which they were made.");
+  }
+  return whole;
+}
+
+}  // namespace
 
 Analysis analyze(const Input& input, const AnalysisOptions& options, LoadProgress* progress,
                  std::vector<Trace>* traces) {
@@ -13,22 +38,29 @@ Analysis analyze(const Input& input, const AnalysisOptions& options, LoadProgres
   const unsigned threads = available_threads();
   const auto threads_each =
       static_cast<unsigned>(std::max<std::size_t>(1, threads / std::max<std::size_t>(1, count)));
-  std::vector<std::vector<RankAnalysis>> reduced(count);
+  std::vector<Digest> reduced(count);
   std::vector<std::vector<Trace>> kept(count);
   parallel_for(count, threads, [&](std::size_t i) {
-    std::vector<Trace> loaded = input.sources[i].load({threads_each, progress});
-    for (const Trace& trace : loaded) reduced[i].push_back(reduce_rank(trace, options));
+    const Source& source = input.sources[i];
+    if (const auto* file = digest_file_of(source); file != nullptr && traces == nullptr) {
+      reduced[i] = read_digest(*file);
+      if (progress != nullptr) progress->bytes_done += source.bytes;
+      return;
+    }
+    std::vector<Trace> loaded = source.load({threads_each, progress});
+    for (const Trace& trace : loaded) reduced[i].ranks.push_back(reduce_rank(trace, options));
     if (traces != nullptr) kept[i] = std::move(loaded);
   });
 
   std::vector<RankAnalysis> ranks;
-  for (auto& some : reduced) std::ranges::move(some, std::back_inserter(ranks));
+  for (Digest& some : reduced) std::ranges::move(some.ranks, std::back_inserter(ranks));
   if (traces != nullptr) {
     traces->clear();
     for (auto& some : kept) std::ranges::move(some, std::back_inserter(*traces));
     std::ranges::sort(*traces, {}, [](const Trace& trace) { return trace.info.rank; });
   }
-  return join_ranks(std::move(ranks), input);
+  const bool digested = count > 0 && digest_file_of(input.sources.front()) != nullptr;
+  return join_ranks(std::move(ranks), digested ? digested_input(input, reduced, options) : input);
 }
 
 }  // namespace stepscope

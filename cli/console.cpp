@@ -45,7 +45,10 @@ bool replace_file(const std::string& file, const Producer& content) {
   const auto status = std::filesystem::symlink_status(file, ignored);
   // Renaming over a device, a pipe or a link would replace it instead of writing through it.
   if (exists(status) && !is_regular_file(status)) return write_file(file, content);
-  const std::string draft = fmt::format("{}.{}.tmp", file, getpid());
+  // Readers pass over hidden files, so a draft that a killed process leaves behind does no harm.
+  const std::filesystem::path path(file);
+  const std::string draft =
+      path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), getpid());
   if (write_file(draft, content) && std::rename(draft.c_str(), file.c_str()) == 0) return true;
   const int cause = errno;
   std::filesystem::remove(draft, ignored);

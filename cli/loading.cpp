@@ -6,6 +6,7 @@
 #include <future>
 
 #include "advisor/format.h"
+#include "analyzer/digest/digest.h"
 #include "analyzer/statistics.h"
 #include "cli/console.h"
 #include "cli/heap.h"
@@ -31,7 +32,7 @@ void AnalysisFlags::declare(std::vector<Option>& options) {
         "REGEX"},
        {"--comm-kernel", "Count the kernels that match as communication; may be repeated",
         &comm_kernels, "REGEX"},
-       {"--config", "Read these three from a file, in place of ./stepscope.json", &config_file,
+       {"--config", "Read such choices from a file, in place of ./stepscope.json", &config_file,
         "FILE"}});
 }
 
@@ -48,7 +49,7 @@ Config resolve_config(const AnalysisFlags& flags) {
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
                        std::vector<Trace>* traces) {
   prepare_heap_for_traces();
-  return load_analysis(open_input({paths.begin(), paths.end()}), options, traces);
+  return load_analysis(open_traces_or_digests({paths.begin(), paths.end()}), options, traces);
 }
 
 Analysis load_analysis(const Input& input, const AnalysisOptions& options,

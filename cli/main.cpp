@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
   try {
     const std::vector<Command> commands{
         record_command(), trigger_command(), analyze_command(), view_command(),
-        export_command(), explain_command(), doctor_command(),
+        export_command(), digest_command(),  explain_command(), doctor_command(),
     };
     return run_command_line(commands, {argv + 1, argv + argc});
   } catch (const std::exception& error) {

@@ -2,7 +2,7 @@ find_package(simdjson REQUIRED)
 
 add_library(stepscope_fuzz_targets STATIC targets.cpp)
 stepscope_configure(stepscope_fuzz_targets)
-target_link_libraries(stepscope_fuzz_targets PRIVATE stepscope_trace simdjson::simdjson)
+target_link_libraries(stepscope_fuzz_targets PRIVATE stepscope_analyzer simdjson::simdjson)
 stepscope_test(fuzz stepscope_fuzz_targets)
 
 # tests/fuzz/run makes a build of its own, with clang and these flags.

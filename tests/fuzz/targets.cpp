@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "analyzer/digest/digest.h"
 #include "trace/error.h"
 #include "trace/kineto/builder.h"
 #include "trace/nccl_log/nccl_log.h"
@@ -108,6 +109,15 @@ void fuzz_recording(std::string_view bytes) try {
   // A refusal is a right answer.
 }
 
+/// Below the checksum, which would turn nearly every input away.
+void fuzz_digest(std::string_view bytes) try {
+  const std::string content = encode_digest_content(decode_digest_content(bytes, "fuzz"));
+  require(encode_digest_content(decode_digest_content(content, "fuzz")) == content,
+          "what was read is written and read again unchanged");
+} catch (const UserError&) {
+  // A refusal is a right answer.
+}
+
 /// A whole file of any format, through recognition, decompression and transcoding.
 void fuzz_file(std::string_view bytes) try {
   static const int kFile = memfd_create("fuzz", 0);
@@ -128,6 +138,7 @@ const std::map<std::string, std::function<void(std::string_view)>>& targets() {
       {"json", fuzz_json},
       {"nccl_log", fuzz_nccl_log},
       {"recording", fuzz_recording},
+      {"digest", fuzz_digest},
       {"file", fuzz_file},
   };
   return kTargets;

@@ -1,0 +1,89 @@
+#include "analyzer/digest/digest.h"
+
+#include <zstd.h>
+
+#include <fstream>
+#include <memory>
+#include <sstream>
+
+#include "trace/error.h"
+#include "trace/format.h"
+#include "trace/limits.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::string_view kDigestMagic = "stepscope digest, version ";
+constexpr std::string_view kDigestVersion = "1\n";
+
+struct DigestSource {
+  std::filesystem::path file;
+
+  std::vector<Trace> operator()(const LoadOptions& /*options*/) const {
+    throw UserError(file.string() + " is a digest, which holds no events",
+                    "Give the traces that it was made from; `analyze` and `compare` read digests");
+  }
+};
+
+constexpr Format kDigestFormat{
+    .description = "a digest",
+    .recognises = [](const InputFile& file) { return file.head.starts_with(kDigestMagic); },
+    .open =
+        [](const std::vector<InputFile>& files, Input& input) {
+          for (const InputFile& file : files) {
+            input.sources.push_back({file.path.string(), file.bytes, DigestSource{file.path}});
+          }
+        },
+    .company = Format::Company::Derived};
+
+}  // namespace
+
+std::string encode_digest(const Digest& digest) {
+  const std::string content = encode_digest_content(digest);
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                     ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string frame(ZSTD_compressBound(content.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), content.data(), content.size());
+  // With room for the worst case, only a lack of memory can make it fail.
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
+  frame.resize(size);
+  return std::string(kDigestMagic).append(kDigestVersion).append(frame);
+}
+
+Digest decode_digest(std::string_view bytes, const std::string& origin) {
+  const bool is_digest = bytes.starts_with(kDigestMagic);
+  bytes.remove_prefix(is_digest ? kDigestMagic.size() : 0);
+  if (is_digest && !bytes.empty() && !bytes.starts_with(kDigestVersion)) {
+    throw UserError(origin + " is a digest from a later release", "Upgrade stepscope");
+  }
+  bytes.remove_prefix(std::min(bytes.size(), kDigestVersion.size()));
+  const auto size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
+  std::string content(is_digest && size / kMaxCompressionRatio <= bytes.size() ? size : 0, '\0');
+  if (ZSTD_isError(ZSTD_decompress(content.data(), content.size(), bytes.data(), bytes.size())) !=
+      0) {
+    content.clear();  // which the decoder refuses
+  }
+  return decode_digest_content(content, origin);
+}
+
+Digest read_digest(const std::filesystem::path& file) {
+  const std::ifstream stream(file, std::ios::binary);
+  if (!stream) throw UserError("Cannot read " + file.string(), "Check its permissions");
+  std::ostringstream bytes;
+  bytes << stream.rdbuf();
+  return decode_digest(bytes.view(), file.string());
+}
+
+Input open_traces_or_digests(const std::vector<std::filesystem::path>& paths) {
+  return open_input(paths, {&kDigestFormat});
+}
+
+const std::filesystem::path* digest_file_of(const Source& source) {
+  const auto* digest = source.load.target<DigestSource>();
+  return digest != nullptr ? &digest->file : nullptr;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,42 @@
+// A digest is the first stage's result on disk, so that many machines can each reduce some ranks
+// and one can join them. docs/clusters.md describes the format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/rank_analysis.h"
+#include "trace/input.h"
+
+namespace stepscope {
+
+/// The ranks of one source, and what the job-wide stage needs to know of the whole input.
+struct Digest {
+  std::string name;
+  std::int64_t sources = 0;  ///< how many digests the whole input makes
+  std::optional<NcclTransport> nccl;
+  std::vector<std::string> warnings;
+  std::vector<RankAnalysis> ranks;
+};
+
+std::string encode_digest(const Digest& digest);
+
+/// Throws `UserError`, naming `origin`, unless the bytes are a whole and consistent digest.
+Digest decode_digest(std::string_view bytes, const std::string& origin);
+
+/// The same for a digest's content, before compression.
+std::string encode_digest_content(const Digest& digest);
+Digest decode_digest_content(std::string_view content, const std::string& origin);
+
+/// Throws `UserError`.
+Digest read_digest(const std::filesystem::path& file);
+
+/// `open_input` that knows digests too. Their sources hold no events, so `load` throws.
+Input open_traces_or_digests(const std::vector<std::filesystem::path>& paths);
+
+/// The file of a source that is a digest; else null.
+const std::filesystem::path* digest_file_of(const Source& source);
+
+}  // namespace stepscope
