@@ -20,6 +20,16 @@ bool log_shows_recurring_stalls(const RunLog& log) {
   return choose_basis(durations_ns, mark_steps(durations_ns)) == Basis::Mean;
 }
 
+/// Where the ranks take turns at stalling, the slowest rank's step overstates the pace of them all.
+bool ranks_stall_in_turn(const Analysis& analysis) {
+  const std::vector<Nanos> means_ns = recorded_steps_ns(analysis, Basis::Mean);
+  std::vector<double> ratios;
+  for (std::size_t s = 0; s < analysis.steps.size(); ++s) {
+    ratios.push_back(share(analysis.steps[s].duration_ns, means_ns[s]));
+  }
+  return ratios.size() >= 4 && median(ratios) > 1.1;
+}
+
 bool stands_for_typical(const Analysis& analysis, const JobStep& step) {
   return step.mark == StepMark::Steady ||
          (analysis.basis == Basis::Mean && step.mark == StepMark::Outlier);
@@ -104,10 +114,28 @@ void join_steps(Analysis& analysis) {
     analysis.steps[i].mark = marks[i];
     has_stall |= marks[i] == StepMark::Outlier && durations_ns[i] > analysis.step_median_ns;
   }
-  analysis.basis = has_stall && log_shows_recurring_stalls(analysis.ranks.front().info.log)
-                       ? Basis::Mean
-                       : choose_basis(durations_ns, marks);
-  analysis.step_ns = analysis.typical_of(durations_ns);
+  const bool stalls_recur =
+      ranks_stall_in_turn(analysis) ||
+      (has_stall && log_shows_recurring_stalls(analysis.ranks.front().info.log));
+  analysis.basis = stalls_recur ? Basis::Mean : choose_basis(durations_ns, marks);
+  analysis.step_ns = analysis.typical_of(recorded_steps_ns(analysis, analysis.basis));
+}
+
+Nanos step_across_ranks_ns(const std::vector<Nanos>& lengths_ns, Basis basis) {
+  return basis == Basis::Mean ? mean(lengths_ns) : std::ranges::max(lengths_ns);
+}
+
+std::vector<Nanos> recorded_steps_ns(const Analysis& analysis, Basis basis) {
+  std::vector<Nanos> steps_ns;
+  for (const JobStep& step : analysis.steps) {
+    std::vector<Nanos> lengths_ns;
+    lengths_ns.reserve(step.members.size());
+    for (const RankItem member : step.members) {
+      lengths_ns.push_back(analysis.ranks[member.rank].steps[member.item].time.length_ns());
+    }
+    steps_ns.push_back(step_across_ranks_ns(lengths_ns, basis));
+  }
+  return steps_ns;
 }
 
 void summarise_steps(Analysis& analysis) {

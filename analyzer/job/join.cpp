@@ -15,12 +15,8 @@ namespace {
 void check_replay(Analysis& analysis) {
   const Replay replay = simulate(Scenario(analysis));
   analysis.replayed_step_ns = analysis.typical_of(replay.step_durations_ns);
-  Nanos recorded_ns = 0;
-  Nanos replayed_ns = 0;
-  for (std::size_t s = 0; s < analysis.steps.size(); ++s) {
-    recorded_ns += analysis.steps[s].duration_ns;
-    replayed_ns += replay.step_durations_ns[s];
-  }
+  const Nanos recorded_ns = mean(recorded_steps_ns(analysis, analysis.basis));
+  const Nanos replayed_ns = mean(replay.step_durations_ns);
   analysis.replay_error = share(replayed_ns - recorded_ns, recorded_ns);
   if (replay.contradictions > 0) {
     analysis.warnings.push_back(

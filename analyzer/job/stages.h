@@ -26,6 +26,14 @@ void group_collectives(Analysis& analysis);
 
 void find_stragglers(Analysis& analysis);
 
+/// One step's time, from each rank's. For a median it is the slowest rank's. For a mean it is the
+/// ranks' mean: a stall after one rank's last collective falls in its peers' next step, and the
+/// slowest ranks' times would count it twice.
+Nanos step_across_ranks_ns(const std::vector<Nanos>& lengths_ns, Basis basis);
+
+/// That, for each of the recorded steps.
+std::vector<Nanos> recorded_steps_ns(const Analysis& analysis, Basis basis);
+
 /// Whether no member can end before all have begun.
 bool waits_for_all(CollectiveOp op);
 

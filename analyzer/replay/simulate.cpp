@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "analyzer/job/stages.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
@@ -121,16 +122,17 @@ class Simulation {
 
   void measure_steps() {
     for (const JobStep& job_step : analysis_.steps) {
-      Nanos longest_ns = scenario_.step_floor_ns;
+      std::vector<Nanos> lengths_ns;
       const bool all_set_aside = std::ranges::all_of(
           job_step.members, [&](RankItem member) { return scenario_.is_set_aside(member.rank); });
       for (const RankItem member : job_step.members) {
         if (scenario_.is_set_aside(member.rank) && !all_set_aside) continue;
         const Step& step = analysis_.ranks[member.rank].steps[member.item];
         const std::vector<Nanos>& end_ns = replay_.end_ns[member.rank];
-        longest_ns = std::max(longest_ns, end_ns[step.end_node] - end_ns[step.start_node]);
+        lengths_ns.push_back(end_ns[step.end_node] - end_ns[step.start_node]);
       }
-      replay_.step_durations_ns.push_back(longest_ns);
+      replay_.step_durations_ns.push_back(
+          std::max(scenario_.step_floor_ns, step_across_ranks_ns(lengths_ns, analysis_.basis)));
     }
   }
 

@@ -74,6 +74,19 @@ TEST(StepMarks, OneStallKeepsTheMedianAndRecurringOnesTakeTheMean) {
   EXPECT_EQ(typical_step_ns(recurring, marks, Basis::Mean), 175);
 }
 
+TEST(Steps, AStallThatFallsInTwoRanksDifferentStepsCountsOnce) {
+  const Analysis analysis = analyze_job(2, [](RankBuilder& job) {
+    job.steps(12, [&](int step) {
+      job.pause("forward", HostRole::Forward, 10 * kMillisecond);
+      job.host_collective({.transfer_ns = kMicrosecond});
+      job.wait_for_host_collectives();
+      if (step % 2 == 0 && job.rank() == 0) job.host(40 * kMillisecond);
+    });
+  });
+  EXPECT_NEAR(millis(analysis.step_median_ns), 50, 0.1);
+  EXPECT_NEAR(millis(analysis.step_ns), 30, 0.1);
+}
+
 TEST(Steps, AnOutlierIsBlamedOnTheRankThatWasWaitedFor) {
   const Analysis analysis = analyze_job(2, [](RankBuilder& job) {
     job.steps(8, [&](int step) {
