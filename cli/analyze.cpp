@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "analyzer/digest/digest.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/loading.h"
@@ -23,10 +24,11 @@ int run_analyze(const AnalyzeArguments& arguments) {
   std::vector<WhatIf> what_ifs;
   what_ifs.reserve(arguments.what_ifs.size());
   for (const std::string& text : arguments.what_ifs) what_ifs.push_back(parse_what_if(text));
-  refuse_to_overwrite(arguments.output, arguments.paths);
+  const Input input = open_traces_or_digests({arguments.paths.begin(), arguments.paths.end()});
+  refuse_to_overwrite(arguments.output, input.files);
 
-  const Report report = make_report(load_analysis(arguments.paths, config.analysis),
-                                    arguments.paths, config.advice, what_ifs);
+  const Report report =
+      make_report(load_analysis(input, config.analysis), arguments.paths, config.advice, what_ifs);
   const bool to_stdout = arguments.output.empty() || arguments.output == "-";
   if (arguments.format == "text") {
     write_result(arguments.output,

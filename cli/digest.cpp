@@ -58,10 +58,12 @@ std::vector<std::string> digest_names(const Input& input) {
   std::vector<std::string> names;
   std::map<std::string, int> namesakes;
   for (const Source& source : input.sources) {
-    std::string identity = fmt::format("{}:{}:", std::filesystem::path(source.label).filename().string(), source.bytes);
+    std::string identity = fmt::format(
+        "{}:{}:", std::filesystem::path(source.label).filename().string(), source.bytes);
     identity += std::to_string(namesakes[identity]++);
     std::uint64_t fnv = 0xcbf2'9ce4'8422'2325;
-    for (const char byte : identity) fnv = (fnv ^ static_cast<unsigned char>(byte)) * 0x100'0000'01b3;
+    for (const char byte : identity)
+      fnv = (fnv ^ static_cast<unsigned char>(byte)) * 0x100'0000'01b3;
     names.push_back(fmt::format("{:016x}.digest", fnv));
   }
   return names;
@@ -102,7 +104,10 @@ int run_digest(const DigestArguments& arguments) {
   parallel_for(share, threads, [&](std::size_t i) {
     try {
       const std::size_t index = task.index + i * task.count;
-      made += digest_source(input, input.sources[index], config.analysis, folder / names[index], share == 1 ? threads : 1) ? 1 : 0;
+      made += digest_source(input, input.sources[index], config.analysis, folder / names[index],
+                            share == 1 ? threads : 1)
+                  ? 1
+                  : 0;
     } catch (const UserError& problem) {
       print_message(problem.what());  // One bad file does not hold up the others.
       ++failed;

@@ -135,11 +135,8 @@ void fuzz_file(std::string_view bytes) try {
 
 const std::map<std::string, std::function<void(std::string_view)>>& targets() {
   static const std::map<std::string, std::function<void(std::string_view)>> kTargets = {
-      {"json", fuzz_json},
-      {"nccl_log", fuzz_nccl_log},
-      {"recording", fuzz_recording},
-      {"digest", fuzz_digest},
-      {"file", fuzz_file},
+      {"json", fuzz_json},     {"nccl_log", fuzz_nccl_log}, {"recording", fuzz_recording},
+      {"digest", fuzz_digest}, {"file", fuzz_file},
   };
   return kTargets;
 }
