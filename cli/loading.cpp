@@ -9,7 +9,6 @@
 #include "analyzer/digest/digest.h"
 #include "analyzer/statistics.h"
 #include "cli/console.h"
-#include "cli/heap.h"
 
 namespace stepscope::cli {
 namespace {
@@ -48,7 +47,6 @@ Config resolve_config(const AnalysisFlags& flags) {
 
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
                        std::vector<Trace>* traces) {
-  prepare_heap_for_traces();
   return load_analysis(open_traces_or_digests({paths.begin(), paths.end()}), options, traces);
 }
 

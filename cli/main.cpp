@@ -2,9 +2,11 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/heap.h"
 
 int main(int argc, char** argv) {
   using namespace stepscope::cli;
+  prepare_heap_for_traces();
   try {
     const std::vector<Command> commands{
         record_command(), trigger_command(), analyze_command(), view_command(),

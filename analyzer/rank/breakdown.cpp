@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analyzer/rank/callers.h"
+#include "trace/natural_sort.h"
 
 namespace stepscope {
 namespace {
@@ -23,7 +24,8 @@ Cause activity_cause(Activity activity) {
 /// Appends segments, and keeps the totals of the stalls.
 class SegmentWriter {
  public:
-  SegmentWriter(const RankView& view, RankAnalysis& rank) : view_(view), rank_(rank) {}
+  SegmentWriter(const RankView& view, RankAnalysis& rank)
+      : view_(view), rank_(rank), searches_(view.threads.foreground.size()) {}
 
   void begin_step(bool counted) {
     counted_ = counted;
@@ -71,19 +73,18 @@ class SegmentWriter {
   void add_host_work(Interval time, Cause cause) {
     std::uint32_t best = kNoIndex;
     const HostEvents& host = view_.trace.host;
-    for (const RowRange rows : view_.threads.foreground) {
-      if (time.length_ns() < kShortestNamedGap) break;
-      const auto first = host.start_ns.begin() + rows.first;
-      const Nanos middle_ns = time.start_ns + time.length_ns() / 2;
-      const auto next = std::upper_bound(first, host.start_ns.begin() + rows.last, middle_ns);
-      if (next == first) continue;
+    for (std::size_t t = 0; t < searches_.size() && time.length_ns() >= kShortestNamedGap; ++t) {
+      const RowRange rows = view_.threads.foreground[t];
+      const auto begun = static_cast<std::uint32_t>(
+          searches_[t].count_until(time.start_ns + time.length_ns() / 2, rows.last - rows.first,
+                                   [&](std::size_t i) { return host.start_ns[rows.first + i]; }));
+      if (begun == 0) continue;
       const auto holds_most = [&](std::uint32_t row) {
         const Nanos shared_ns =
             std::min(host.end_ns[row], time.end_ns) - std::max(host.start_ns[row], time.start_ns);
         return shared_ns * 4 >= time.length_ns() * 3 && host.role[row] != HostRole::Step;
       };
-      const std::uint32_t row = find_enclosing(
-          host, static_cast<std::uint32_t>(next - host.start_ns.begin() - 1), holds_most);
+      const std::uint32_t row = find_enclosing(host, rows.first + begun - 1, holds_most);
       if (row != kNoIndex &&
           (best == kNoIndex || host.interval(row).length_ns() < host.interval(best).length_ns())) {
         best = row;
@@ -96,6 +97,7 @@ class SegmentWriter {
   using Key = std::tuple<Cause, std::string, SourceSite>;
   const RankView& view_;
   RankAnalysis& rank_;
+  std::vector<NearbySearch> searches_;  ///< one for each foreground thread
   std::map<Key, std::uint32_t, std::less<>> index_;
   bool counted_ = false;
   std::size_t step_first_ = 0;
@@ -123,13 +125,15 @@ class GpuBreakdown {
         device_(device),
         coverage_(view.work.devices.at(device)),
         out_(out) {
+    upcoming_.reserve(view.trace.device.size());
     for (const Stream& stream : view.trace.streams) {
       if (stream.device != device) continue;
       for (std::uint32_t row = stream.rows.first; row < stream.rows.last; ++row) {
         upcoming_.push_back({view.trace.device.start_ns[row], view.work.launch_ns[row], row});
       }
     }
-    std::ranges::stable_sort(upcoming_, {}, &Upcoming::start_ns);
+    natural_sort(upcoming_.begin(), upcoming_.end(),
+                 [](const Upcoming& a, const Upcoming& b) { return a.start_ns < b.start_ns; });
     for (std::size_t i = upcoming_.size(); i-- > 1;) {
       upcoming_[i - 1].first_launch_ns =
           std::min(upcoming_[i - 1].first_launch_ns, upcoming_[i].first_launch_ns);
@@ -247,6 +251,7 @@ void divide_host_step(const RankView& view, const HostLine& line, Interval step,
 
 void divide_steps(const RankView& view, const HostLine& line, RankAnalysis& rank) {
   SegmentWriter out(view, rank);
+  rank.segments.reserve(3 * view.trace.device.size() + line.slices.size());
   std::optional<GpuBreakdown> gpu;
   if (rank.busiest_device) gpu.emplace(view, line, *rank.busiest_device, out);
   for (const Step& step : rank.steps) {
@@ -257,6 +262,7 @@ void divide_steps(const RankView& view, const HostLine& line, RankAnalysis& rank
       divide_host_step(view, line, step.time, out);
     }
   }
+  gpu.reset();
   rank.segments.shrink_to_fit();
 }
 

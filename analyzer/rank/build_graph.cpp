@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "analyzer/rank/dependencies.h"
-#include "analyzer/rank/graph_draft.h"
 
 namespace stepscope {
 namespace {
@@ -29,9 +28,17 @@ class GraphBuilder {
     }
   }
 
-  void build(const std::vector<std::uint32_t>& groups) {
+  GraphDraft build(const std::vector<std::uint32_t>& groups) && {
     const Dependencies dependencies = find_dependencies(view_);
     rank_.latencies = dependencies.latencies;
+    const std::size_t rows = view_.trace.device.size();
+    const auto opaque = static_cast<std::size_t>(
+        std::ranges::count_if(dependencies.opaque_ns, [](Nanos ns) { return ns > 0; }));
+    const std::size_t nodes = first_work_node_ + rows + opaque +
+                              2 * (rank_.collectives.size() + rank_.steps.size()) +
+                              view_.trace.streams.size();
+    draft_.reserve(
+        nodes, nodes + rows + rows / 8 + dependencies.stream_waits.size() + 2 * line_.waits.size());
     add_host_nodes();
     add_work_nodes(groups);
     link_work(dependencies);
@@ -40,24 +47,7 @@ class GraphBuilder {
     limit_queue();
     link_loader_supply();
     add_step_markers();
-
-    GraphDraft::Ordered ordered = draft_.order();
-    rank_.graph = std::move(ordered.graph);
-    const auto move_to_place = [&](std::uint32_t& node) { node = ordered.position[node]; };
-    for (Step& step : rank_.steps) {
-      move_to_place(step.start_node);
-      move_to_place(step.end_node);
-    }
-    for (Collective& collective : rank_.collectives) {
-      move_to_place(collective.arrival_node);
-      move_to_place(collective.transfer_node);
-    }
-    if (ordered.broken_cycles > 0) {
-      rank_.warnings.push_back(fmt::format(
-          "The trace's times contradict the order of its events, so the replay leaves out {} of "
-          "its dependencies.",
-          ordered.broken_cycles));
-    }
+    return std::move(draft_);
   }
 
  private:
@@ -283,9 +273,30 @@ class GraphBuilder {
 
 }  // namespace
 
-void build_graph(const RankView& view, const HostLine& line, const CollectiveRows& collective_rows,
-                 const std::vector<std::uint32_t>& groups, RankAnalysis& rank) {
-  GraphBuilder(view, line, collective_rows, rank).build(groups);
+GraphDraft draft_graph(const RankView& view, const HostLine& line,
+                       const CollectiveRows& collective_rows,
+                       const std::vector<std::uint32_t>& groups, RankAnalysis& rank) {
+  return GraphBuilder(view, line, collective_rows, rank).build(groups);
+}
+
+void adopt_graph(GraphDraft draft, RankAnalysis& rank) {
+  GraphDraft::Ordered ordered = std::move(draft).order();
+  rank.graph = std::move(ordered.graph);
+  const auto move_to_place = [&](std::uint32_t& node) { node = ordered.position[node]; };
+  for (Step& step : rank.steps) {
+    move_to_place(step.start_node);
+    move_to_place(step.end_node);
+  }
+  for (Collective& collective : rank.collectives) {
+    move_to_place(collective.arrival_node);
+    move_to_place(collective.transfer_node);
+  }
+  if (ordered.broken_cycles > 0) {
+    rank.warnings.push_back(fmt::format(
+        "The trace's times contradict the order of its events, so the replay leaves out {} of "
+        "its dependencies.",
+        ordered.broken_cycles));
+  }
 }
 
 }  // namespace stepscope

@@ -1,12 +1,17 @@
 #pragma once
 
+#include "analyzer/rank/graph_draft.h"
 #include "analyzer/rank/host_line.h"
 
 namespace stepscope {
 
-/// Sets `graph` and `latencies`, and the nodes of the steps and collectives. `groups` gives each
-/// device row's index into `kernels` or `copies`.
-void build_graph(const RankView& view, const HostLine& line, const CollectiveRows& collective_rows,
-                 const std::vector<std::uint32_t>& groups, RankAnalysis& rank);
+/// Sets `latencies`, and the nodes of the steps and collectives as the draft numbers them. `groups`
+/// gives each device row's index into `kernels` or `copies`.
+GraphDraft draft_graph(const RankView& view, const HostLine& line,
+                       const CollectiveRows& collective_rows,
+                       const std::vector<std::uint32_t>& groups, RankAnalysis& rank);
+
+/// Sets `graph`, and renumbers those nodes.
+void adopt_graph(GraphDraft draft, RankAnalysis& rank);
 
 }  // namespace stepscope

@@ -3,64 +3,89 @@
 #include <algorithm>
 #include <numeric>
 
+#include "trace/natural_sort.h"
+
 namespace stepscope {
+namespace {
+
+/// Moves each node to its position, in place.
+void move_nodes(std::vector<Node>& nodes, std::vector<std::uint32_t> position) {
+  for (std::uint32_t n = 0; n < nodes.size(); ++n) {
+    while (position[n] != n) {
+      std::swap(nodes[n], nodes[position[n]]);
+      std::swap(position[n], position[position[n]]);
+    }
+  }
+}
+
+}  // namespace
+
+void GraphDraft::reserve(std::size_t nodes, std::size_t edges) {
+  nodes_.reserve(nodes);
+  links_.reserve(edges);
+}
 
 std::uint32_t GraphDraft::add(const Node& node) {
   nodes_.push_back(node);
   return static_cast<std::uint32_t>(nodes_.size() - 1);
 }
 
-GraphDraft::Ordered GraphDraft::order() const {
+GraphDraft::Ordered GraphDraft::order() && {
   const std::size_t count = nodes_.size();
-  std::vector<std::uint32_t> first_edge(count + 1);
-  for (const auto& link : links_) ++first_edge[link.first + 1];
-  std::partial_sum(first_edge.begin(), first_edge.end(), first_edge.begin());
-  std::vector<std::uint32_t> cursor = first_edge;
-  std::vector<Edge> edges(links_.size());
-  for (const auto& link : links_) edges[cursor[link.first]++] = link.second;
+  std::vector<std::uint32_t> first_link(count + 1);
+  for (const Link& link : links_) ++first_link[link.target + 1];
+  std::partial_sum(first_link.begin(), first_link.end(), first_link.begin());
+  std::vector<std::uint32_t> cursor = first_link;
+  std::vector<std::uint32_t> by_target(links_.size());
+  for (std::uint32_t l = 0; l < links_.size(); ++l) by_target[cursor[links_[l].target]++] = l;
 
-  std::vector<std::pair<Nanos, std::uint32_t>> by_end(count);
-  for (std::uint32_t n = 0; n < count; ++n) by_end[n] = {nodes_[n].recorded_end_ns, n};
-  std::ranges::stable_sort(by_end, {}, &std::pair<Nanos, std::uint32_t>::first);
+  std::vector<std::uint32_t> by_end(count);
+  std::iota(by_end.begin(), by_end.end(), 0);
+  natural_sort(by_end.begin(), by_end.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return nodes_[a].recorded_end_ns < nodes_[b].recorded_end_ns;
+  });
 
   Ordered ordered{.position = std::vector<std::uint32_t>(count, kNoIndex)};
-  Graph& graph = ordered.graph;
-  graph.nodes.reserve(count);
-  graph.edges.reserve(edges.size());
+  std::vector<Edge>& edges = ordered.graph.edges;
+  edges.reserve(links_.size());
+  std::uint32_t placed = 0;
   const auto place = [&](std::uint32_t node) {
-    for (std::uint32_t e = first_edge[node]; e < first_edge[node + 1]; ++e) {
-      const std::uint32_t source = ordered.position[edges[e].source];
+    for (std::uint32_t i = first_link[node]; i < first_link[node + 1]; ++i) {
+      const Link& link = links_[by_target[i]];
+      const std::uint32_t source = ordered.position[link.source];
       // A source that is not placed yet is further down the stack: this edge closes a cycle.
       if (source == kNoIndex) {
         ++ordered.broken_cycles;
       } else {
-        graph.edges.push_back({source, edges[e].kind, edges[e].latency_ns});
+        edges.push_back({source, link.kind, link.latency_ns});
       }
     }
-    ordered.position[node] = static_cast<std::uint32_t>(graph.nodes.size());
-    graph.nodes.emplace_back(nodes_[node]).edges_end =
-        static_cast<std::uint32_t>(graph.edges.size());
+    ordered.position[node] = placed++;
+    nodes_[node].edges_end = static_cast<std::uint32_t>(edges.size());
   };
 
-  cursor = first_edge;
+  cursor = first_link;
   std::vector<bool> reached(count);
   std::vector<std::uint32_t> stack;
   const auto reach = [&](std::uint32_t node) {
     if (!reached[node]) stack.push_back(node);
     reached[node] = true;
   };
-  for (const auto& root : by_end) {
-    reach(root.second);
+  for (const std::uint32_t root : by_end) {
+    reach(root);
     while (!stack.empty()) {
       const std::uint32_t node = stack.back();
-      if (cursor[node] < first_edge[node + 1]) {
-        reach(edges[cursor[node]++].source);
+      if (cursor[node] < first_link[node + 1]) {
+        reach(links_[by_target[cursor[node]++]].source);
       } else {
         place(node);
         stack.pop_back();
       }
     }
   }
+  links_ = std::vector<Link>();
+  move_nodes(nodes_, ordered.position);
+  ordered.graph.nodes = std::move(nodes_);
   return ordered;
 }
 

@@ -9,8 +9,11 @@ namespace stepscope {
 /// A graph whose nodes and edges come in any order.
 class GraphDraft {
  public:
+  void reserve(std::size_t nodes, std::size_t edges);
   std::uint32_t add(const Node& node);
-  void link(std::uint32_t target, Edge edge) { links_.emplace_back(target, edge); }
+  void link(std::uint32_t target, Edge edge) {
+    links_.push_back({target, edge.source, edge.latency_ns, edge.kind});
+  }
 
   struct Ordered {
     Graph graph;
@@ -18,11 +21,18 @@ class GraphDraft {
     std::int64_t broken_cycles = 0;       ///< edges that had to be dropped
   };
   /// Orders the nodes by their recorded ends, except that each follows all that it depends on.
-  [[nodiscard]] Ordered order() const;
+  [[nodiscard]] Ordered order() &&;
 
  private:
+  struct Link {
+    std::uint32_t target;
+    std::uint32_t source;
+    Nanos latency_ns : 56;
+    EdgeKind kind : 8;
+  };
+
   std::vector<Node> nodes_;
-  std::vector<std::pair<std::uint32_t, Edge>> links_;
+  std::vector<Link> links_;
 };
 
 }  // namespace stepscope

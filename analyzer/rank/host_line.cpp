@@ -71,9 +71,8 @@ void total_host_phases(const Phases& phases, Step& step) {
 }  // namespace
 
 std::size_t HostLine::count_ended(Nanos time_ns) const {
-  const auto end_of = [](const HostSlice& slice) { return slice.time.end_ns; };
-  return static_cast<std::size_t>(std::ranges::upper_bound(slices, time_ns, {}, end_of) -
-                                  slices.begin());
+  return search.count_until(time_ns, slices.size(),
+                            [this](std::size_t i) { return slices[i].time.end_ns; });
 }
 
 HostLine build_host_line(const RankView& view, std::vector<HostWait> waits, RankAnalysis& rank) {

@@ -52,12 +52,9 @@ void warn_of_missing_work(const Trace& trace, const Work& work, RankAnalysis& ra
   }
 }
 
-}  // namespace
-
-RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options) {
-  RankAnalysis rank{
-      .info = trace.info, .windows = trace.windows, .lost = trace.lost, .warnings = trace.warnings};
-  const Work work(trace, options);
+/// Fills in all but the graph. Its working tables are gone by the time that is put in order.
+GraphDraft take_apart(const Trace& trace, const AnalysisOptions& options, RankAnalysis& rank) {
+  Work work(trace, options);
   const Threads threads(trace, work);
   rank.visible = {
       .operators = !threads.operators.pieces().empty(),
@@ -88,7 +85,20 @@ RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options) {
   const CollectiveRows collective_rows = find_collectives(view, rank);
   const HostLine line = build_host_line(view, find_waits(view, collective_rows, rank), rank);
   divide_steps(view, line, rank);
-  build_graph(view, line, collective_rows, groups, rank);
+  // Only the breakdown needs these, and memory peaks while the graph is drafted.
+  for (auto& device : work.devices) {
+    device.second.kernels = Coverage();
+    device.second.busy = Coverage();
+  }
+  return draft_graph(view, line, collective_rows, groups, rank);
+}
+
+}  // namespace
+
+RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options) {
+  RankAnalysis rank{
+      .info = trace.info, .windows = trace.windows, .lost = trace.lost, .warnings = trace.warnings};
+  adopt_graph(take_apart(trace, options, rank), rank);
   return rank;
 }
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <optional>
 
+#include "trace/natural_sort.h"
+
 namespace stepscope {
 namespace {
 
@@ -112,7 +114,8 @@ void date_launches(const Trace& trace, Work& work) {
 std::vector<std::uint32_t> rows_ordered_by(const std::vector<Nanos>& key) {
   std::vector<std::uint32_t> rows(key.size());
   std::iota(rows.begin(), rows.end(), 0);
-  std::ranges::stable_sort(rows, {}, [&](std::uint32_t row) { return key[row]; });
+  natural_sort(rows.begin(), rows.end(),
+               [&](std::uint32_t a, std::uint32_t b) { return key[a] < key[b]; });
   return rows;
 }
 
@@ -171,9 +174,8 @@ std::uint32_t Work::last_issued(const Stream& stream, Nanos time_ns) const {
 }
 
 std::size_t Work::count_ended(Nanos time_ns) const {
-  const auto end_of = [this](std::uint32_t row) { return done_ns[row]; };
-  return static_cast<std::size_t>(std::ranges::upper_bound(by_end, time_ns, {}, end_of) -
-                                  by_end.begin());
+  return ended_search.count_until(time_ns, by_end.size(),
+                                  [this](std::size_t i) { return done_ns[by_end[i]]; });
 }
 
 std::vector<DeviceFigures> device_figures(const Trace& trace, const Work& work) {

@@ -7,6 +7,7 @@
 
 #include "analyzer/analyze.h"
 #include "analyzer/coverage.h"
+#include "analyzer/rank/nearby_search.h"
 
 namespace stepscope {
 
@@ -52,6 +53,7 @@ struct Work {
   std::vector<std::uint32_t> of_call;    ///< for each host row: its first work, or `kNoIndex`
   std::map<int, DeviceCoverage> devices;
   bool has_api_calls = false;
+  mutable NearbySearch ended_search;
 };
 
 /// Time between windows is left out.

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "trace/interval.h"
+
+namespace stepscope {
+
+/// Searches sorted times from where its last search ended. The first stage mostly walks forward in
+/// time, so that takes a few steps, where a binary search would miss the cache at each of its own.
+class NearbySearch {
+ public:
+  /// How many of the `size` times `time_at(i)` are at or before `time_ns`.
+  template <class TimeAt>
+  std::size_t count_until(Nanos time_ns, std::size_t size, TimeAt time_at) {
+    std::size_t low = std::min(last_, size);
+    std::size_t high = low;
+    for (std::size_t reach = 1; low > 0 && time_at(low - 1) > time_ns; reach *= 2) {
+      high = low - 1;
+      low -= std::min(low, reach);
+    }
+    for (std::size_t reach = 1; high < size && time_at(high) <= time_ns; reach *= 2) {
+      low = high + 1;
+      high = std::min(size, high + reach);
+    }
+    while (low < high) {
+      const std::size_t middle = low + (high - low) / 2;
+      if (time_at(middle) <= time_ns) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return last_ = low;
+  }
+
+ private:
+  std::size_t last_ = 0;
+};
+
+}  // namespace stepscope
