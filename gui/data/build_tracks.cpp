@@ -179,6 +179,8 @@ class TrackBuilder {
     const auto has = [&](HostRole role) { return std::ranges::find(roles, role) != roles.end(); };
     if (foreground && has(HostRole::Backward)) return "Autograd thread";
     if (has(HostRole::Collective)) return "Collective thread";
+    if (!roles.empty() && trace_.host.kind[thread.rows.first] == HostKind::Overhead)
+      return "Driver and profiler";
     return thread.name.empty() || thread.name.starts_with("thread ")
                ? std::string_view("Thread")
                : std::string_view(thread.name);

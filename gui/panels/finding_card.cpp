@@ -25,7 +25,7 @@ namespace {
 constexpr const char* kEvidenceProperty = "evidence";
 
 std::string describe_gain(const Prediction& prediction, bool follows_others) {
-  return fmt::format("{}{} → {} · {} less", follows_others ? "then " : "",
+  return fmt::format("{}{} → {}  −{}", follows_others ? "then " : "",
                      format_duration(prediction.baseline_ns), format_duration(prediction.step_ns),
                      format_percent(1 - share(prediction.step_ns, prediction.baseline_ns)));
 }
@@ -41,7 +41,7 @@ std::string describe_doubt(const Finding& finding) {
 
 /// Lets code wrap inside long dotted names. The result is for showing, never for copying.
 QString breakable(QString code) {
-  for (const QChar after : {u'(', u'.', u'='}) code.replace(after, after + QString(QChar(0x200b)));
+  for (const QChar after : {u'(', u'.'}) code.replace(after, after + QString(QChar(0x200b)));
   return code;
 }
 

@@ -30,6 +30,7 @@ TablePage::TablePage(Session& session, const QString& name, QString when_empty)
   view_->verticalHeader()->hide();
   view_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
   view_->horizontalHeader()->setHighlightSections(false);
+  view_->horizontalHeader()->setMinimumSectionSize(fontMetrics().averageCharWidth() * 10);
   caption_->setContentsMargins(8, 5, 8, 0);
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins({});
@@ -55,13 +56,16 @@ void TablePage::show_table(Table table) {
   model_->set_table(std::move(table));
   header.setSortIndicator(-1, Qt::DescendingOrder);
   const int letter = fontMetrics().averageCharWidth();
+  header.setSectionResizeMode(QHeaderView::Interactive);
+  view_->resizeColumnsToContents();
+  int widest = 0;
   for (int column = 0; column < model_->columnCount(); ++column) {
-    header.setSectionResizeMode(column,
-                                column == 0 ? QHeaderView::Stretch : QHeaderView::Interactive);
-    view_->resizeColumnToContents(column);
-    header.resizeSection(column,
-                         std::clamp(header.sectionSize(column) + letter, 10 * letter, 36 * letter));
+    if (header.sectionSize(column) > header.sectionSize(widest)) widest = column;
   }
+  for (int column = 0; column < model_->columnCount(); ++column) {
+    header.resizeSection(column, std::min(header.sectionSize(column) + 2 * letter, 32 * letter));
+  }
+  if (model_->columnCount() > 0) header.setSectionResizeMode(widest, QHeaderView::Stretch);
 }
 
 }  // namespace stepscope::gui

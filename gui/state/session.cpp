@@ -35,6 +35,17 @@ std::uint32_t open_on_the_answer(RunView& view) {
   return view.evidence.front().rank;
 }
 
+/// A step's host work may begin while the device still ends the step before.
+Interval step_with_evidence(const RunView& view) {
+  const Interval step = view.run->step_time(view.step);
+  Interval time = step;
+  for (const Place& place : view.evidence) {
+    if (2 * intersection(step, place.time).length_ns() > place.time.length_ns())
+      time = hull(time, place.time);
+  }
+  return time;
+}
+
 }  // namespace
 
 const RunView* Session::active() const { return views_.empty() ? nullptr : views_[active_].get(); }
@@ -93,10 +104,10 @@ void Session::align_runs() {
 
 void Session::fit_steps() {
   align_runs();
-  Interval time = views_.front()->run->step_time(views_.front()->step);
+  Interval time = step_with_evidence(*views_.front());
   for (const auto& view : views_)
-    time = hull(time, shifted(view->run->step_time(view->step), view->shift_ns));
-  viewport_.fit(time, 0.06);
+    time = hull(time, shifted(step_with_evidence(*view), view->shift_ns));
+  viewport_.fit(time, 0.03);
   Q_EMIT viewport_changed();
 }
 

@@ -45,15 +45,16 @@ Theme make_theme(bool dark) {
   Theme made = dark ? dark_theme() : light_theme();
   for (const Cause cause : kCauses) {
     const QRgb colour = kBlack | cause_colour(cause);
-    const std::array<QRgb, kShadesOfCause> shades{colour, mix(colour, kBlack, 34),
-                                                  mix(colour, kWhite, 44), mix(colour, kWhite, 84)};
+    // Mostly darker, since paleness means idle time.
+    const std::array<QRgb, kShadesOfCause> shades{colour, mix(colour, kBlack, 22),
+                                                  mix(colour, kBlack, 44), mix(colour, kWhite, 22)};
     std::ranges::copy(shades, made.inks.begin() + ink_of(cause));
   }
   // Muted, so that the causes' colours stand out among them.
   constexpr std::array<QRgb, kNeutralInks> kNeutrals{0xff7f93c4, 0xff9a8cc6, 0xff7ba3b5,
                                                      0xff8c97a8, 0xff6f82d0, 0xffa58fb3};
   for (std::size_t i = 0; i < kNeutralInks; ++i)
-    made.inks[kFirstNeutralInk + i] = mix(kNeutrals[i], made.ground, dark ? 104 : 100);
+    made.inks[kFirstNeutralInk + i] = mix(kNeutrals[i], made.ground, dark ? 90 : 72);
   made.inks[kStepInk] = mix(made.ground, made.faint, dark ? 84 : 66);
   made.inks[kMarkedStepInk] = mix(made.inks[kStepInk], made.loss, 70);
   made.inks[kPredictedInk] = mix(made.ground, made.gain, dark ? 100 : 76);
@@ -106,6 +107,7 @@ QString style_sheet_of(const Theme& colours) {
     QScrollBar::handle { background: @line; border-radius: 3px; margin: 2px; min-height: 24px;
                          min-width: 7px; }
     QScrollBar::handle:hover { background: @faint; }
+    QScrollBar::handle:disabled { background: @ground; }
     QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
     QScrollBar::add-page, QScrollBar::sub-page { background: none; }
     QScrollArea QScrollBar { background: @panel; }
@@ -117,7 +119,7 @@ QString style_sheet_of(const Theme& colours) {
     [role=faint] { color: @faint; }
     [role=gain] { color: @gain; font-weight: bold; }
     [role=warning] { color: @loss; }
-    [role=example] { border-left: 3px solid @evidence; padding-left: 4px; }
+    [role=example] { border: none; border-left: 3px solid @evidence; padding-left: 4px; }
     [role=example]:hover { color: @accent; }
     [role=code] { background: @band; border-radius: 4px; padding: 6px; font-family: monospace; }
   )");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "advisor/format.h"
 #include "gui/data/description.h"
 #include "gui/style/theme.h"
 #include "gui/timeline/overlays.h"
@@ -78,14 +79,15 @@ class FramePainter {
     }
     canvas_.set_clip(canvas_.image().rect());
     canvas_.fill({0, height - canvas_.px(1), width_, canvas_.px(1)}, colours_.line);
+    canvas_.fill({0, 0, width_, canvas_.px(1)}, colours_.line);
     paint_corner();
   }
 
   void paint_corner() {
     const QRect corner = canvas_.px({10, 0, Frame::kTitleWidth - 16, Frame::kRulerHeight - 1});
     if (!state_.named) {
-      canvas_.text(corner, frame_.view.critical_path ? "Critical path lit" : "Timeline",
-                   colours_.faint);
+      const Nanos shown_ns = std::llround(frame_.scale.columns / frame_.scale.columns_per_ns);
+      canvas_.text(corner, format_duration(shown_ns) + " shown", colours_.faint);
       return;
     }
     if (state_.active) canvas_.fill(canvas_.px({0, 0, 3, Frame::kRulerHeight}), colours_.accent);

@@ -86,7 +86,8 @@ class OverlayPainter {
   }
 
   void paint_evidence() {
-    const Place* longest = nullptr;
+    const Place* widest = nullptr;
+    int most_width = 0;
     for (const Place& place : view_.evidence) {
       const QRect column = column_of(place.time);
       if (column.isEmpty()) continue;
@@ -94,11 +95,13 @@ class OverlayPainter {
                  [&](TrackRef track) { return track.rank == place.rank; });
       canvas_.fill(column & canvas_.px({0, Frame::kRulerHeight - 3, frame_.size.width(), 3}),
                    colours_.evidence);
-      if (longest == nullptr || place.time.length_ns() > longest->time.length_ns())
-        longest = &place;
+      if (const int width = (column & canvas_.px(plot_)).width(); width > most_width) {
+        widest = &place;
+        most_width = width;
+      }
     }
-    if (longest == nullptr) return;
-    paint_tag(longest->time, colours_.evidence,
+    if (widest == nullptr) return;
+    paint_tag(widest->time, colours_.evidence,
               frame_.run.advice.findings[*view_.finding].rule + " · ");
   }
 

@@ -70,6 +70,7 @@ void TimelinePane::update_scroll_range() {
   const int total = rows.scrolling().empty() ? 0 : rows.scrolling().back().bottom();
   verticalScrollBar()->setRange(0, std::max(0, total - page));
   verticalScrollBar()->setPageStep(page);
+  verticalScrollBar()->setEnabled(total > page);
   viewport()->update();
 }
 

@@ -2,6 +2,7 @@
 
 #include <QApplication>
 #include <QCommandLineParser>
+#include <QLoggingCategory>
 #include <cstdio>
 #include <cstdlib>
 
@@ -92,6 +93,8 @@ void take_screenshot(const QCommandLineParser& parser) {
   const Config config = config_of(parser);
   MainWindow window(config, MainWindow::Memory::Forgets);
   resize_as_asked(window, parser);
+  window.menuWidget()->hide();
+
   window.show();
   RunProgress progress;
   window.session().open(load_run(to_paths(parser.positionalArguments()), config, progress));
@@ -99,7 +102,7 @@ void take_screenshot(const QCommandLineParser& parser) {
     window.session().open_beside(load_run(to_paths(parser.values("compare")), config, progress));
   // Each round lays out one more level of the widgets that were just filled.
   for (int round = 0; round < 4; ++round) QApplication::processEvents();
-  save_png(*window.centralWidget(), file);
+  save_png(window, file);
 }
 
 int run_application(int argc, char** argv) {
@@ -113,11 +116,14 @@ int run_application(int argc, char** argv) {
   if (parser.isSet("screenshot") || parser.isSet("help") || parser.isSet("version")) {
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qunsetenv("QT_QPA_PLATFORMTHEME");
+    // That platform warns of each thing that it leaves to a desktop.
+    QLoggingCategory::setFilterRules("default.warning=false");
   }
   int only_the_name = 1;
   qInstallMessageHandler(explain_missing_display);
   const QApplication application(only_the_name, argv);
   qInstallMessageHandler(nullptr);
+
   QApplication::setApplicationVersion(STEPSCOPE_VERSION);
   if (parser.isSet("help")) parser.showHelp();
   if (parser.isSet("version")) parser.showVersion();

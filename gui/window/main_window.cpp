@@ -6,6 +6,7 @@
 #include <QMimeData>
 #include <QSplitter>
 #include <QStackedWidget>
+#include <QVBoxLayout>
 
 #include "gui/panels/advice_panel.h"
 #include "gui/panels/detail_tabs.h"
@@ -27,15 +28,27 @@ QStringList local_paths(const QMimeData& dropped) {
   return paths;
 }
 
-QDockWidget* add_dock(QMainWindow& window, const QString& name, Qt::DockWidgetArea area,
-                      QWidget* content) {
+/// Gives a dock the size that it starts with.
+class Docked : public QWidget {
+ public:
+  Docked(QWidget* content, QSize size) : size_(size) {
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->addWidget(content);
+  }
+  [[nodiscard]] QSize sizeHint() const override { return size_; }
+
+ private:
+  QSize size_;
+};
+
+void add_dock(QMainWindow& window, const QString& name, Qt::DockWidgetArea area, QWidget* content) {
   auto* dock = new QDockWidget(name);
   dock->setObjectName(name);
   dock->setTitleBarWidget(new QWidget);
   dock->setFeatures(QDockWidget::DockWidgetClosable);
   dock->setWidget(content);
   window.addDockWidget(area, dock);
-  return dock;
 }
 
 }  // namespace
@@ -86,12 +99,10 @@ QMainWindow* MainWindow::make_workspace() {
   workspace->setCorner(Qt::TopRightCorner, Qt::RightDockWidgetArea);
   workspace->setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
   add_dock(*workspace, "Overview", Qt::TopDockWidgetArea, make_overview(session_));
-  workspace->resizeDocks(
-      {add_dock(*workspace, "Advice", Qt::RightDockWidgetArea, make_advice_panel(session_))}, {340},
-      Qt::Horizontal);
-  workspace->resizeDocks(
-      {add_dock(*workspace, "Details", Qt::BottomDockWidgetArea, make_detail_tabs(session_))},
-      {180}, Qt::Vertical);
+  add_dock(*workspace, "Advice", Qt::RightDockWidgetArea,
+           new Docked(make_advice_panel(session_), {350, 0}));
+  add_dock(*workspace, "Details", Qt::BottomDockWidgetArea,
+           new Docked(make_detail_tabs(session_), {0, 190}));
   return workspace;
 }
 

@@ -27,6 +27,7 @@ class Window : public ::testing::Test {
     static char* words[] = {name, nullptr};
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qunsetenv("QT_QPA_PLATFORMTHEME");
+    qputenv("XDG_RUNTIME_DIR", folder_.path().c_str());
     application_.emplace(count, words);
     QSettings::setPath(QSettings::IniFormat, QSettings::UserScope, folder_.path().c_str());
     gui::apply_theme(false);

@@ -1,0 +1,6 @@
+if(NOT TARGET stepscope_gui)
+  return()
+endif()
+find_package(Qt6 REQUIRED COMPONENTS Widgets)
+stepscope_benchmark(gui_frames frames.cpp made_up_job.cpp)
+target_link_libraries(gui_frames PRIVATE stepscope_gui)
