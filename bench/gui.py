@@ -51,8 +51,8 @@ def scrolling_ms(frames: Frames) -> float:
 
 def main() -> None:
     small = measure(8, EVENTS // 100)
-    one, eight, many = (measure(ranks, EVENTS) for ranks in (1, 8, 1024))
-    for label, runs in (("10 million events", (one, eight)), ("1,024 ranks", (many,))):
+    one, eight, more, many = (measure(ranks, EVENTS) for ranks in (1, 8, 48, 1024))
+    for label, runs in (("10 million events", (one, eight, more)), ("1,024 ranks", (many,))):
         slowest = max(slowest_ms(frames) for frames in runs)
         print(
             f"{label}: {slowest:.1f} ms a frame, against {FRAME_MS}: {verdict(slowest < FRAME_MS)}"

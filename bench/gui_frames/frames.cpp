@@ -18,13 +18,25 @@ namespace {
 
 constexpr int kFrames = 30;
 
+/// A change that painted nothing would be timed as a very fast frame.
+struct PaintCounter : QObject {
+  static inline int paints = 0;
+
+  bool eventFilter(QObject* /*watched*/, QEvent* event) override {
+    paints += event->type() == QEvent::Paint ? 1 : 0;
+    return false;
+  }
+};
+
 void time_frames(const std::string& label, int count, const std::function<void(int)>& change) {
   QApplication::processEvents();
   fmt::print("{}\t", label);
   for (int frame = 0; frame < count; ++frame) {
     const auto start = std::chrono::steady_clock::now();
+    const int paints = PaintCounter::paints;
     change(frame);
     QApplication::processEvents();
+    if (PaintCounter::paints == paints) qFatal("a frame was not painted");
     fmt::print(" {:.3f}",
                std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
                    .count());
@@ -60,6 +72,8 @@ void measure(int ranks, std::size_t events) {
   gui::MainWindow window({}, gui::MainWindow::Memory::Forgets);
   window.resize(1920, 1080);
   window.show();
+  PaintCounter counter;
+  window.pane(0).viewport()->installEventFilter(&counter);
   gui::Session& session = window.session();
   std::vector<Trace> traces = make_up_job(ranks, events);
   time_frames("once\tanalyze and open", 1, [&](int) {

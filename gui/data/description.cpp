@@ -122,6 +122,7 @@ Description describe_span(const Run& run, SpanRef span) {
   if (track.kind == TrackKind::Steps) add_breakdown(rank.steps[shown.item].breakdown, out);
   if (track.kind == TrackKind::Thread) add_host_event(trace, shown.item, out);
   if (track.kind == TrackKind::Stream) add_device_event(trace, shown.item, out);
+  out.telling_fields = out.fields.size();
   out.add("Start", format_instant(static_cast<double>(shown.time.start_ns), kMicrosecond));
   out.add("Row", track.kind == TrackKind::Causes
                      ? track.title

@@ -16,7 +16,8 @@ struct Description {
 
   std::string title;
   Ink ink = kStepInk;
-  std::vector<Field> fields;  ///< the most telling first
+  std::vector<Field> fields;
+  std::size_t telling_fields = 0;  ///< so many of the first are worth a place in a tooltip
 
   /// Leaves out an empty value.
   void add(std::string_view name, std::string_view value);

@@ -27,10 +27,10 @@ class Lane::Sampler {
       const double to = scale_.column_of(nodes[i].time.end_ns);
       if (from >= scale_.columns) return;
       if (to < 0) continue;
-      if (to - from > 1) {
+      if (to - from <= 1) {
+        deposit(from, to, nodes[i], 1);
+      } else if (!deposit_around_gap(from, to, nodes[i])) {
         visit_children(level - 1, i);
-      } else {
-        deposit(from, to, nodes[i]);
       }
     }
   }
@@ -43,14 +43,27 @@ class Lane::Sampler {
       const double to = scale_.column_of(span.time.end_ns);
       if (from >= scale_.columns) return;
       if (to < 0) continue;
-      deposit(from, to, lane_.leaf(span));
+      deposit(from, to, lane_.leaf(span), 1);
       if (to - from >= Samples::kWideColumns) samples_.wide.push_back(&span);
     }
   }
 
-  /// Spreads a node's busy time evenly over the columns that it touches.
-  void deposit(double from, double to, const Node& node) {
-    const double busy = static_cast<double>(node.busy_ns) * scale_.columns_per_ns;
+  /// Where steps are a few pixels apart, finding each gap between them would take a descent to the
+  /// spans. False if the node is too wide for this short cut.
+  bool deposit_around_gap(double from, double to, const Node& node) {
+    constexpr double kMostColumns = 6;
+    const double before = node.gap_after_ns * scale_.columns_per_ns;
+    const double after = to - from - before - node.gap_ns * scale_.columns_per_ns;
+    if (to - from > kMostColumns || from < 0 || to >= scale_.columns) return false;
+    if (before > 1 || after > 1 || before <= 0 || after <= 0) return false;
+    deposit(from, from + before, node, before / (before + after));
+    deposit(to - after, to, node, after / (before + after));
+    return true;
+  }
+
+  /// Spreads a part of a node's busy time evenly over the columns from `from` to `to`.
+  void deposit(double from, double to, const Node& node, double part) {
+    const double busy = node.busy_ns * scale_.columns_per_ns * part;
     const int first = static_cast<int>(std::max(from, 0.0));
     if (from >= 0 && to <= first + 1) return add(first, busy, node);
     const double density = busy / (to - from);
@@ -82,22 +95,36 @@ Lane::Lane(std::vector<Span> spans, Prominent prominent)
     std::vector<Node> level((below + kFanOut - 1) / kFanOut);
     for (std::size_t i = 0; i < below; ++i) {
       const Node child = levels_.empty() ? leaf(spans_[i]) : levels_.back()[i];
-      Node& node = level[i / kFanOut];
-      if (i % kFanOut == 0) node.time.start_ns = child.time.start_ns;
-      node.time.end_ns = child.time.end_ns;
-      node.busy_ns += child.busy_ns;
-      if (child.prominence <= node.prominence) continue;
-      node.prominence = child.prominence;
-      node.value = child.value;
+      if (i % kFanOut == 0) {
+        level[i / kFanOut] = child;
+      } else {
+        level[i / kFanOut].append(child);
+      }
     }
     levels_.push_back(std::move(level));
   }
 }
 
+void Lane::Node::append(const Node& next) {
+  const auto keep_gap = [&](Nanos from_ns, float beyond_ns, float length_ns) {
+    if (length_ns <= gap_ns) return;
+    gap_after_ns = static_cast<float>(from_ns - time.start_ns) + beyond_ns;
+    gap_ns = length_ns;
+  };
+  keep_gap(time.end_ns, 0, static_cast<float>(next.time.start_ns - time.end_ns));
+  keep_gap(next.time.start_ns, next.gap_after_ns, next.gap_ns);
+  time.end_ns = next.time.end_ns;
+  busy_ns += next.busy_ns;
+  if (next.prominence <= prominence) return;
+  prominence = next.prominence;
+  value = next.value;
+}
+
 Lane::Node Lane::leaf(const Span& span) const {
   const Nanos length_ns = span.time.length_ns();
   const Nanos prominence = prominent_ == Prominent::Longest ? length_ns : span.value;
-  return {span.time, length_ns, static_cast<float>(prominence), span.value};
+  return {span.time, static_cast<float>(length_ns),  0,
+          0,         static_cast<float>(prominence), span.value};
 }
 
 std::size_t Lane::first_reaching(Nanos time_ns) const {

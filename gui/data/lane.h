@@ -1,8 +1,8 @@
 // Spans that do not overlap, indexed so that drawing costs by the pixel and not by the span.
 //
 // A segment tree stands over the spans. Each node holds the extent of those below it, their busy
-// time and the most prominent of them. Sampling descends only into nodes wider than a pixel, so it
-// visits a few nodes a pixel, in order. The tree adds 11 bytes to a span's 24.
+// time, their longest gap and the most prominent of them. Sampling descends only into nodes wider
+// than a pixel, so it visits a few nodes a pixel, in order. The tree adds 13 bytes to a span's 24.
 #pragma once
 
 #include <cstdint>
@@ -71,9 +71,13 @@ class Lane {
  private:
   struct Node {
     Interval time;
-    Nanos busy_ns = 0;
+    float busy_ns = 0;
+    float gap_after_ns = 0;  ///< from its start to its longest gap
+    float gap_ns = 0;
     float prominence = -1;
     std::uint32_t value = 0;
+
+    void append(const Node& next);
   };
   class Sampler;
 

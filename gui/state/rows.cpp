@@ -62,11 +62,13 @@ bool Rows::is_deep(TrackRef track) const {
 
 void Rows::set_open(std::uint32_t rank, bool open) {
   open_[rank] = open;
+  if (uncovered_rank_ == rank) uncovered_rank_.reset();
   lay_out();
 }
 
 void Rows::set_all_open(bool open) {
   open_.assign(open_.size(), open);
+  uncovered_rank_.reset();
   lay_out();
 }
 
@@ -92,7 +94,11 @@ void Rows::set_filter(const std::string& filter) {
 
 void Rows::uncover(TrackRef track, std::uint32_t lane) {
   if (track.track == fixed_track(TrackKind::Causes)) return;
-  if (!is_pinned(track)) open_[track.rank] = true;
+  if (!is_pinned(track) && !open_[track.rank]) {
+    if (uncovered_rank_) open_[*uncovered_rank_] = false;
+    uncovered_rank_ = track.rank;
+    open_[track.rank] = true;
+  }
   if (lane >= kShallowLanes && is_deep(track)) expanded_.insert(track);
   lay_out();
 }

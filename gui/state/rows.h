@@ -51,7 +51,8 @@ class Rows {
   void toggle_expanded(TrackRef track);
   /// Shows only the rows whose rank and title hold one of the comma-separated texts.
   void set_filter(const std::string& filter);
-  /// Opens and expands whatever hides a lane.
+  /// Opens and expands whatever hides a lane. A rank opened so folds again when the next one is,
+  /// so that a search does not leave all ranks open behind it.
   void uncover(TrackRef track, std::uint32_t lane);
   /// To be called when tracks have gained or lost lanes.
   void lay_out();
@@ -62,6 +63,7 @@ class Rows {
 
   const Run* run_;
   std::vector<bool> open_;
+  std::optional<std::uint32_t> uncovered_rank_;
   std::set<TrackRef> pinned_;
   std::set<TrackRef> expanded_;
   std::vector<std::string> filter_;

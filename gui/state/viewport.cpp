@@ -23,7 +23,7 @@ void Viewport::fit(Interval time, double margin) {
 }
 
 void Viewport::bring_into_view(Interval time) {
-  constexpr double kLeastShare = 0.004;
+  constexpr double kLeastShare = 0.01;
   const auto start_ns = static_cast<double>(time.start_ns);
   const auto length_ns = static_cast<double>(time.length_ns());
   if (length_ns > window_.length_ns) return fit(time, 0.1);

@@ -96,6 +96,8 @@ QString style_sheet_of(const Theme& colours) {
     QToolBar > QToolButton { padding: 2px 6px; }
     QPushButton:hover, QPushButton:focus, QToolBar > QToolButton:hover { border-color: @accent; }
     QPushButton:pressed, QToolBar > QToolButton:checked { background: @chosen; border-color: @accent; }
+    QCheckBox::indicator:unchecked { background: @ground; border: 1px solid @faint; border-radius: 2px;
+                                     width: 12px; height: 12px; }
     QTabWidget::pane { border: 0; border-top: 1px solid @line; }
     QTabBar::tab { color: @faint; padding: 6px 12px; border-bottom: 2px solid transparent; }
     QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }

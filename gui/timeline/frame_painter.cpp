@@ -150,6 +150,8 @@ class FramePainter {
     const bool summary = track.kind == TrackKind::Causes;
     const QRect area(0, row.top, Frame::kTitleWidth, row.height);
     canvas_.fill(canvas_.px(area), summary ? colours_.band : colours_.panel);
+    if (is_predicted(track.kind))
+      canvas_.fill(canvas_.px({20, row.top, 2, row.height}), colours_.gain);
     canvas_.fill({0, canvas_.px(row.bottom()) - 1, width_, 1},
                  summary ? colours_.line : mix(colours_.grid, colours_.line, 110));
 

@@ -91,8 +91,9 @@ class OverlayPainter {
     for (const Place& place : view_.evidence) {
       const QRect column = column_of(place.time);
       if (column.isEmpty()) continue;
-      paint_band(column, colours_.evidence, colours_.dark ? 20 : 14,
-                 [&](TrackRef track) { return track.rank == place.rank; });
+      paint_band(column, colours_.evidence, colours_.dark ? 20 : 14, [&](TrackRef track) {
+        return track.rank == place.rank && !is_predicted(frame_.run.track(track).kind);
+      });
       canvas_.fill(column & canvas_.px({0, Frame::kRulerHeight - 3, frame_.size.width(), 3}),
                    colours_.evidence);
       if (const int width = (column & canvas_.px(plot_)).width(); width > most_width) {
@@ -162,7 +163,7 @@ class OverlayPainter {
     const int line = canvas_.px(17);
     const int padding = canvas_.px(8);
     const std::span fields(description.fields.data(),
-                           std::min(kMostFields, description.fields.size()));
+                           std::min(kMostFields, description.telling_fields));
     int name_width = 0;
     int value_width = 0;
     for (const Description::Field& field : fields) {
@@ -172,7 +173,7 @@ class OverlayPainter {
     const int title_width = canvas_.text_width(description.title, Canvas::Weight::Bold);
     QRect card(
         0, 0,
-        std::min(canvas_.px(460), std::max(title_width, name_width + value_width)) + 3 * padding,
+        std::min(canvas_.px(400), std::max(title_width, name_width + value_width)) + 3 * padding,
         line * static_cast<int>(fields.size() + 1) + padding * 3 / 2);
     const QPoint at(canvas_.px(pointer.x()), canvas_.px(pointer.y()));
     const QRect room = canvas_.image().rect();

@@ -15,6 +15,15 @@ constexpr double kLeastLabelledWidth = 24;
 /// A cause's colour names it already, so a stump of its name would only be noise.
 constexpr double kLeastLabelledCauseWidth = 72;
 
+/// Where room is short, "mm" says more than "aten::".
+std::string_view without_namespace(std::string_view name) {
+  for (;;) {
+    const std::size_t end = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (end == std::string_view::npos || name.substr(end, 2) != "::") return name;
+    name.remove_prefix(end + 2);
+  }
+}
+
 }  // namespace
 
 TrackPainter::TrackPainter(Canvas& canvas, const Frame& frame, std::span<const QRgb> grid)
@@ -82,8 +91,11 @@ void TrackPainter::label(const Span& span, QRect area, QRgb ground) {
   const QRgb colour = is_faded(own.left() - left_ + canvas_.px(8))
                           ? mix(theme().ground, theme().faint, 190)
                           : text_colour_on(ground);
-  canvas_.text(own.adjusted(canvas_.px(4), 0, -canvas_.px(2), 0),
-               frame_.run.looks[span.value].label, colour);
+  const QRect room = own.adjusted(canvas_.px(4), 0, -canvas_.px(2), 0);
+  const std::string_view whole = frame_.run.looks[span.value].label;
+  const std::string_view bare = without_namespace(whole);
+  const bool shorten = bare.size() < whole.size() && canvas_.text_width(whole) > room.width();
+  canvas_.text(room, shorten ? bare : whole, colour);
 }
 
 void TrackPainter::paint_lane(const Lane& lane, QRect area) {
@@ -148,14 +160,29 @@ void TrackPainter::paint_causes(const Row& row, QRect area) {
     if (span_area(*span, area).width() >= canvas_.px(kLeastLabelledCauseWidth))
       label(*span, area, colours.inks[frame_.run.looks.ink(span->value)]);
   }
-  for (const Lane& steps :
-       frame_.run.track({row.track.rank, fixed_track(TrackKind::Steps)}).lanes) {
-    steps.sample(scale_, samples_);
-    for (const Span* step : samples_.wide) {
-      const QRect own = span_area(*step, area);
-      if (own.left() > left_ && own.width() >= canvas_.px(kLeastLabelledWidth))
-        canvas_.fill({own.left(), own.top(), canvas_.px(1), own.height()}, colours.band);
-    }
+  paint_step_edges(row.track.rank, area);
+}
+
+/// Only steps have causes, so the time outside them is named lest it look empty.
+void TrackPainter::paint_step_edges(std::uint32_t rank, QRect area) {
+  const auto name_gap = [&](int from, int to) {
+    if (to - from < canvas_.px(120)) return;
+    canvas_.text({from + canvas_.px(6), area.top(), to - from, area.height()}, "outside the steps",
+                 mix(theme().band, theme().faint, 170));
+  };
+  const std::vector<Lane>& lanes = frame_.run.track({rank, fixed_track(TrackKind::Steps)}).lanes;
+  if (lanes.empty()) return;
+  lanes.front().sample(scale_, samples_);
+  for (const Span* step : samples_.wide) {
+    const QRect own = span_area(*step, area);
+    if (own.left() > left_ && own.width() >= canvas_.px(kLeastLabelledWidth))
+      canvas_.fill({own.left(), own.top(), canvas_.px(1), own.height()}, theme().band);
+  }
+  int from = 0;
+  for (int x = 0; x <= scale_.columns; ++x) {
+    if (x < scale_.columns && !samples_.columns[x].touched()) continue;
+    name_gap(left_ + from, left_ + x);
+    from = x + 1;
   }
 }
 

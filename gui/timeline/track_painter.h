@@ -27,6 +27,7 @@ class TrackPainter {
   void label(const Span& span, QRect area, QRgb ground);
   void paint_lane(const Lane& lane, QRect area);
   void paint_causes(const Row& row, QRect area);
+  void paint_step_edges(std::uint32_t rank, QRect area);
   void paint_counter(const Track& track, QRect area);
   void paint_missing(const Row& row, QRect area);
 
