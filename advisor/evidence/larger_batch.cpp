@@ -41,11 +41,14 @@ Nanos exposed_gradient_exchange_ns(const Scenario& scenario, const RankAnalysis&
   return exposed_ns / rank.counted_steps;
 }
 
-/// What stays between steps does not grow. Where that is unknown, all is taken to grow.
-double fitting_batch_factor(const MemoryUse& use, std::int64_t capacity_bytes) {
+/// What stays between steps does not grow. Only the PyTorch profiler, which sees every allocation,
+/// shows that; a recording has peaks alone, so all is taken to grow.
+double fitting_batch_factor(const Analysis& analysis, const MemoryUse& use,
+                            std::int64_t capacity_bytes) {
   // The rest is for the context, NCCL's buffers and fragmentation.
   constexpr double kUsable = 0.8;
-  const bool split_known = share(use.least_allocated_bytes, use.peak_allocated_bytes) < 0.9;
+  const bool split_known = host_is_inflated(analysis) &&
+                           share(use.least_allocated_bytes, use.peak_allocated_bytes) < 0.9;
   const std::int64_t staying_bytes = split_known ? use.least_allocated_bytes : 0;
   return share(kUsable * static_cast<double>(capacity_bytes) - static_cast<double>(staying_bytes),
                use.peak_allocated_bytes - staying_bytes);
@@ -57,7 +60,7 @@ bool measure_batch_memory(const Analysis& analysis, SmallBatch& batch) {
     const GpuInfo* gpu = busiest_gpu(rank);
     const auto use = std::ranges::find(rank.memory, rank.busiest_device, &MemoryUse::device);
     if (gpu == nullptr || gpu->memory_bytes == 0 || use == rank.memory.end()) return false;
-    const double factor = fitting_batch_factor(*use, gpu->memory_bytes);
+    const double factor = fitting_batch_factor(analysis, *use, gpu->memory_bytes);
     if (batch.capacity_bytes > 0 && factor >= batch.fitting_factor) continue;
     batch.fitting_factor = factor;
     batch.peak_bytes = use->peak_allocated_bytes;

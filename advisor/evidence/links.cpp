@@ -10,6 +10,10 @@
 
 namespace stepscope {
 
+const GpuInfo* job_gpu(const Analysis& analysis) {
+  return analysis.ranks.empty() ? nullptr : busiest_gpu(analysis.ranks.front());
+}
+
 std::optional<bool> spans_several_hosts(const Analysis& analysis) {
   if (analysis.nccl && analysis.nccl->hosts.size() > 1) return true;
   if (analysis.ranks.empty()) return std::nullopt;
@@ -23,7 +27,7 @@ std::optional<bool> spans_several_hosts(const Analysis& analysis) {
 }
 
 std::optional<GpuLink> link_within_host(const Analysis& analysis) {
-  const GpuInfo* gpu = analysis.ranks.empty() ? nullptr : busiest_gpu(analysis.ranks.front());
+  const GpuInfo* gpu = job_gpu(analysis);
   if (gpu == nullptr) return std::nullopt;
   const auto named = [&](std::string_view part) {
     return gpu->name.find(part) != std::string::npos;

@@ -14,6 +14,9 @@ struct GpuLink {
   double attainable_bytes_per_s = 0;  ///< the bus bandwidth of a large collective, in good health
 };
 
+/// The first rank's GPU; null if the input does not describe it.
+const GpuInfo* job_gpu(const Analysis& analysis);
+
 /// Empty where the input does not tell.
 std::optional<bool> spans_several_hosts(const Analysis& analysis);
 

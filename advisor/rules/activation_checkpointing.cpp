@@ -5,6 +5,7 @@
 #include "advisor/evidence/larger_batch.h"
 #include "advisor/evidence/launch_cost.h"
 #include "advisor/evidence/settings.h"
+#include "analyzer/statistics.h"
 
 namespace stepscope {
 namespace {
@@ -37,7 +38,8 @@ RuleResult check_activation_checkpointing(const RuleContext& context) {
   const bool has_forward = sum_kernels(*batch.rank, [](const KernelGroup& group) {
                              return group.phase == Phase::Forward;
                            }).count > 0;
-  if (batch.fitting_factor >= kCheckpointedBatchFactor || !has_forward ||
+  const bool full = share(batch.peak_bytes, batch.capacity_bytes) >= 0.7;
+  if (!full || batch.fitting_factor >= kCheckpointedBatchFactor || !has_forward ||
       checkpoints_activations(*batch.rank)) {
     return NothingFound{};
   }
@@ -60,7 +62,8 @@ Rule activation_checkpointing_rule() {
   return {.id = "activation-checkpointing",
           .summary = "A larger batch would pay, but it fits only if activations are recomputed.",
           .evidence =
-              "As for batch-size, but twice the batch does not fit, and activations are not "
+              "As for batch-size, but 70% of memory is in use, twice the batch does not fit, and "
+              "activations are not "
               "checkpointed yet.",
           .fix =
               "Checkpoint each block, and double the batch. Checkpointing alone only slows the "

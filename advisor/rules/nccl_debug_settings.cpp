@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "advisor/evidence/links.h"
 #include "advisor/evidence/nccl_setup.h"
 
 namespace stepscope {
@@ -23,7 +24,11 @@ bool uses_network_plugin(const Analysis& analysis) {
 
 RuleResult check_nccl_debug_settings(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
-  if (!uses_nccl(analysis) || uses_network_plugin(analysis)) return NothingFound{};
+  const GpuInfo* gpu = job_gpu(analysis);
+  // RCCL reads the same variables, but AMD's guidance on them is its own.
+  if (!uses_nccl(analysis) || uses_network_plugin(analysis) || (gpu != nullptr && gpu->amd)) {
+    return NothingFound{};
+  }
   if (!analysis.nccl && analysis.ranks.front().info.environment.empty()) {
     return *answer_without_routes(analysis);
   }

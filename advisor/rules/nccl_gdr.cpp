@@ -3,7 +3,6 @@
 #include "advisor/evidence/links.h"
 #include "advisor/evidence/nccl_setup.h"
 #include "advisor/evidence/tensor_cores.h"
-#include "analyzer/gpu_peaks.h"
 
 namespace stepscope {
 namespace {
@@ -12,9 +11,9 @@ RuleResult check_nccl_gdr(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
   if (auto answer = answer_without_routes(analysis)) return *std::move(answer);
   const NcclTransport::Route* verbs = find_nccl_route(analysis, "NET/IB");
-  const GpuInfo* gpu = analysis.ranks.empty() ? nullptr : busiest_gpu(analysis.ranks.front());
+  const GpuInfo* gpu = job_gpu(analysis);
   if (verbs == nullptr || find_nccl_route(analysis, "GDRDMA") != nullptr ||
-      (gpu != nullptr && is_consumer_gpu(*gpu))) {
+      (gpu != nullptr && (gpu->amd || is_consumer_gpu(*gpu)))) {
     return NothingFound{};
   }
   Finding finding{.title = "Network traffic is staged in host memory",
@@ -49,8 +48,8 @@ Rule nccl_gdr_rule() {
   return {.id = "nccl-gdr",
           .summary = "InfiniBand traffic passes through host memory, without GPUDirect RDMA.",
           .evidence =
-              "NCCL's log shows connections via NET/IB, and none with GDRDMA. GeForce cards lack "
-              "it, and get no finding.",
+              "NCCL's log shows connections via NET/IB, and none with GDRDMA. The remedies are for "
+              "NVIDIA's data-centre GPUs, so GeForce and AMD cards get no finding.",
           .fix =
               "Load nvidia-peermem, or use a driver and kernel with DMA-BUF, and do not set "
               "NCCL_NET_GDR_LEVEL to LOC or 0.",

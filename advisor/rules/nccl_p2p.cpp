@@ -3,7 +3,6 @@
 #include "advisor/evidence/links.h"
 #include "advisor/evidence/nccl_setup.h"
 #include "advisor/evidence/tensor_cores.h"
-#include "analyzer/gpu_peaks.h"
 
 namespace stepscope {
 namespace {
@@ -17,7 +16,7 @@ RuleResult check_nccl_p2p(const RuleContext& context) {
   }
   const std::optional<GpuLink> link = link_within_host(analysis);
   const bool has_nvlink = link && link->name == "NVLink";
-  const GpuInfo* gpu = analysis.ranks.empty() ? nullptr : busiest_gpu(analysis.ranks.front());
+  const GpuInfo* gpu = job_gpu(analysis);
   if (detour == nullptr || (gpu != nullptr && is_consumer_gpu(*gpu) && !has_nvlink)) {
     return NothingFound{};
   }
@@ -36,7 +35,7 @@ RuleResult check_nccl_p2p(const RuleContext& context) {
                                     : "The GPUs have NVLink, yet no connection uses P2P."});
     finding.fix =
         "Let each rank see all of its host's GPUs, in one container with --ipc=host. If "
-        "nvidia-smi topo -p2p r shows no OK, check PCIe ACS and the IOMMU";
+        "nvidia-smi topo -p2p r shows no OK, check PCIe ACS, the IOMMU and nvidia-smi nvlink -s";
   } else {
     return NothingFound{};
   }

@@ -55,7 +55,7 @@ class SyncFinder {
     if (role != HostRole::StreamSync && role != HostRole::EventSync) return false;
     std::uint32_t likely = last_work;
     if (const SyncTarget* target = sync_target_of(trace_, row)) {
-      const bool of_stream = role == HostRole::StreamSync && target->stream.valid();
+      const bool of_stream = role == HostRole::StreamSync && has_work(target->stream);
       likely = of_stream
                    ? work_.last_issued(trace_.streams[target->stream.value], wait.time.start_ns)
                    : events_.work_before(*target);
@@ -71,6 +71,13 @@ class SyncFinder {
                              work_.done_ns[latest] + kUnexplainedDelay > wait.time.end_ns;
     if (wait.awaited.empty() || (released_it && latest != likely)) wait.awaited.push_back(latest);
     return true;
+  }
+
+  /// Nsight may number a synchronize's device otherwise than the work's, and so name a stream that
+  /// has none.
+  [[nodiscard]] bool has_work(StreamId stream) const {
+    return stream.valid() &&
+           trace_.streams[stream.value].rows.first < trace_.streams[stream.value].rows.last;
   }
 
   [[nodiscard]] bool ended_by(std::uint32_t row, Nanos time_ns) const {

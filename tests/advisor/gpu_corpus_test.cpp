@@ -41,6 +41,7 @@ TEST_F(GpuCorpus, TheLoaderLeadsWhereItLimitsTheJob) {
 TEST_F(GpuCorpus, FindsEachJobsOwnFault) {
   EXPECT_THAT(rules_found(advice_for("dataparallel-2-gpus")), Contains("data-parallel"));
   EXPECT_THAT(rules_found(advice_for("ddp-host-bound")), Contains("operator-fusion"));
+  EXPECT_THAT(rules_found(advice_for("nsys-2-gpus")), Contains("operator-fusion"));
 }
 
 TEST_F(GpuCorpus, ATunedJobIsNotToldWhatItDoesAlready) {

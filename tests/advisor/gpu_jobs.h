@@ -87,7 +87,7 @@ inline void expect_range_holds(const Finding& finding, Nanos true_step_ns) {
 
 inline void expect_predicts(const Finding& finding, Nanos true_step_ns) {
   expect_range_holds(finding, true_step_ns);
-  EXPECT_NEAR(finding.prediction.value().step_ns, true_step_ns, true_step_ns / 20);
+  EXPECT_NEAR(finding.prediction.value().step_ns, true_step_ns, 0.05 * true_step_ns);
 }
 
 }  // namespace stepscope::testing::gpu

@@ -172,6 +172,12 @@ TEST(BatchSize, GrowsTheBatchAsFarAsItFits) {
   expect_predicts(advice.findings[0], batches_of(32, 28).step_ns / 4);
   EXPECT_TRUE(is_silent(batches_of(80, 7), "batch-size"));
   EXPECT_TRUE(is_unchecked(batches_of(8, 0), "batch-size"));
+
+  // In a recording the least value is only an earlier peak, which would grow with the batch too.
+  Analysis rising = batches_of(8, 20);
+  rising.ranks[0].memory[0].least_allocated_bytes = 17'000'000'000;
+  EXPECT_TRUE(is_silent(rising, "batch-size"));
+  EXPECT_TRUE(is_silent(rising, "activation-checkpointing"));
 }
 
 TEST(ActivationCheckpointing, TakesOverWhereMemoryIsFull) {
