@@ -98,7 +98,7 @@ double credible_share_of_cut(const RuleContext& context, const RankAnalysis& ran
 
 std::string_view profiler_discount_note(const Analysis& analysis) {
   if (!host_is_inflated(analysis)) return "";
-  return " What the PyTorch profiler is likely to have added is not counted as a gain.";
+  return " What the profiler is likely to have added is not counted as a gain.";
 }
 
 }  // namespace stepscope

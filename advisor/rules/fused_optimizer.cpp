@@ -101,6 +101,7 @@ RuleResult check_fused_optimizer(const RuleContext& context) {
           updates.count;
   const Estimate cut = one_by_one ? Estimate{0.8, 0.9, 0.5} : Estimate{0.4, 0.6, 0};
   const RangeGroup* zero_grad = find_range(rank, "Optimizer.zero_grad#");
+  if (zero_grad == nullptr) zero_grad = find_range(rank, "zero_grad");
   const double of_phase = share(
       optimizer->step_ns, optimizer->step_ns + (zero_grad != nullptr ? zero_grad->total_ns : 0));
   const double credible =
