@@ -18,14 +18,14 @@ struct Limit {
 
 Limit largest_limit(const Breakdown& time, bool has_gpu) {
   const Nanos host_ns = time[Cause::Launch] + time[Cause::OtherHost] + time[Cause::Sync];
-  return std::ranges::max(
-      {Limit{has_gpu ? "GPU compute" : "compute on the CPU", time[Cause::Compute]},
-       Limit{"communication", time[Cause::Communication] + time[Cause::PeerWait]},
-       Limit{"memory copies", time[Cause::MemoryCopy]},
-       Limit{"data loading", time[Cause::DataLoading]},
-       Limit{has_gpu ? "the host" : "host work outside the model", host_ns},
-       Limit{"work that the trace does not show", time[Cause::Unknown]}},
-      {}, &Limit::time_ns);
+  const std::array limits{
+      Limit{has_gpu ? "GPU compute" : "compute on the CPU", time[Cause::Compute]},
+      Limit{"communication", time[Cause::Communication] + time[Cause::PeerWait]},
+      Limit{"memory copies", time[Cause::MemoryCopy]},
+      Limit{"data loading", time[Cause::DataLoading]},
+      Limit{has_gpu ? "the host" : "host work outside the model", host_ns},
+      Limit{"work that the trace does not show", time[Cause::Unknown]}};
+  return *std::ranges::max_element(limits, {}, &Limit::time_ns);
 }
 
 }  // namespace

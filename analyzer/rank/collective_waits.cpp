@@ -83,13 +83,23 @@ std::vector<HostWait> find_collective_waits(const RankView& view, const Collecti
   auto next = by_end.begin();
   for (const Interval time : blocked.pieces()) {
     HostWait wait{.kind = NodeKind::CollectiveWait, .time = time};
-    // A collective's range may close a moment after it has woken the thread that waits.
-    const auto was_awaited = [&](std::uint32_t i) {
-      const Interval run = rank.collectives[i].time;
-      return run.end_ns <= time.end_ns ||
-             (run.start_ns < time.end_ns && run.end_ns - time.end_ns < kWakeUp / 4);
-    };
-    for (; next != by_end.end() && was_awaited(*next); ++next) wait.awaited.push_back(*next);
+    for (; next != by_end.end() && end_of(*next) <= time.end_ns; ++next)
+      wait.awaited.push_back(*next);
+    // A collective's range closes after it has woken the thread that waits, on busy cores much
+    // later. One that is still open was awaited if a backward pass ends, or if the thread
+    // blocked and nothing else explains it.
+    const Coverage& backward = view.phases.backward();
+    const bool ends_backward =
+        backward.covers(time.start_ns) && !backward.covers(time.end_ns + kWakeUp / 2);
+    const bool awaits_all =
+        ends_backward || (wait.awaited.empty() && time.length_ns() > kWakeUp / 20);
+    for (; next != by_end.end(); ++next) {
+      Interval& run = rank.collectives[*next].time;
+      if (run.start_ns >= time.end_ns || !(awaits_all || run.end_ns - time.end_ns < kWakeUp / 4))
+        break;
+      run.end_ns = time.end_ns;
+      wait.awaited.push_back(*next);
+    }
     if (!wait.awaited.empty()) waits.push_back(std::move(wait));
   }
   for (const std::uint32_t i : by_end) {

@@ -98,6 +98,19 @@ TEST(Collectives, RanksThatDisagreeOnTheOrderGiveAWarningAndNoHang) {
   EXPECT_LT(std::abs(analysis.replay_error), 0.03);
 }
 
+TEST(Collectives, AHostCollectiveWhoseRangeClosesLateIsStillTheOneAwaited) {
+  const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
+    job.steps(4, [&](int) {
+      job.pause("forward", HostRole::Forward, 20 * kMillisecond);
+      job.host_collective({.transfer_ns = 10 * kMillisecond});
+      job.trace.host.end_ns.back() += 6 * kMillisecond;
+      job.wait_for_host_collectives();
+    });
+  });
+  EXPECT_NEAR(millis(analysis.typical[Cause::Communication]), 10, 0.05);
+  EXPECT_NEAR(predicted_with(analysis, {"network=2"}), 25, 0.05);
+}
+
 TEST(Collectives, TheSameRankTwiceIsRefused) {
   std::vector<Trace> traces = build_job(2, bucketed_job({}, 0));
   traces[1].info.rank = 0;
