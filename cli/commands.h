@@ -10,7 +10,9 @@ Command digest_command();
 Command explain_command();
 Command export_command();
 Command record_command();
+Command run_command();
 Command trigger_command();
+Command tune_command();
 Command doctor_command();
 Command view_command();
 

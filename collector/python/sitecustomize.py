@@ -6,6 +6,12 @@ Every Python that the job starts loads this file, so it has to parse in all of t
 import os
 import sys
 
+# Settings come first, so that the collector sees the job as they leave it.
+if sys.version_info >= (3, 8) and "STEPSCOPE_SETTINGS" in os.environ:
+    import stepscope_hooks.tuning
+
+    stepscope_hooks.tuning.install()
+
 if sys.version_info >= (3, 8) and "STEPSCOPE_LIBRARY" in os.environ:
     __import__("stepscope_hooks").install()
 

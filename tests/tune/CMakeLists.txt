@@ -1,0 +1,1 @@
+stepscope_test(tune stepscope_advisor)
