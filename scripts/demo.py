@@ -1,4 +1,7 @@
-"""Records a job that waits for its loader, prints the advice, applies it, and measures the gain."""
+"""Records a job that waits for its loader, prints the advice, applies it, and measures the gain.
+
+Then `stepscope tune` does the same by itself.
+"""
 
 from __future__ import annotations
 
@@ -50,10 +53,14 @@ def shown(*words: str | Path) -> str:
     return shlex.join(str(word).replace(f"{ROOT}{os.sep}", "") for word in words)
 
 
-def record(workers: int, gpus: int, recording: Path) -> Run:
+def job_command(workers: int, gpus: int) -> list[str]:
     flags = [*FAULT.setting.split(), "--workers", str(workers), "--steps", str(STEPS)]
     flags += ["--device", "cuda" if gpus else "cpu"]
-    job = train_command(flags, ranks=1 if gpus == 1 else 2)
+    return train_command(flags, ranks=1 if gpus == 1 else 2)
+
+
+def record(workers: int, gpus: int, recording: Path) -> Run:
+    job = job_command(workers, gpus)
     command = [str(STEPSCOPE), "record", "-o", str(recording), "--", *job]
     print(f"$ {shown(*command)}\n", flush=True)
     # `record` prints the report too, but among the launcher's messages.
@@ -85,11 +92,16 @@ def print_outcome(before: Run, after: Run, prediction: dict[str, Any] | None) ->
         print(f"  predicted  num_workers={after.workers:<3} {step:7.1f} ms  ({low:.1f}-{high:.1f})")
     speed = f"{before.step_ms / after.step_ms:.2f} times as fast"
     print(f"  measured   num_workers={after.workers:<3} {after.step_ms:7.1f} ms  ({speed})")
-    print(f"\nThe recordings are in {shown(after.recording.parent)}. To profile your own job:")
-    print(f"  {shown(STEPSCOPE)} record -- torchrun --nproc-per-node 2 train.py")
 
 
-def demonstrate(gpus: int, folder: Path) -> None:
+def tune(gpus: int, folder: Path) -> None:
+    command = [str(STEPSCOPE), "tune", "-o", str(folder), "--steps", "20", "--budget", "3m"]
+    command += ["--", *job_command(0, gpus)]
+    print(f"$ {shown(*command)}\n", flush=True)
+    subprocess.run(command, check=True)
+
+
+def demonstrate(gpus: int, folder: Path, with_tune: bool) -> None:
     ranks = ("Two ranks on CPUs (gloo)", "One rank on the GPU", "Two ranks on GPUs (NCCL)")
     print(f"== {ranks[min(gpus, 2)]}, with a slow loader and no workers\n")
     before = record(0, gpus, folder / "before")
@@ -97,11 +109,17 @@ def demonstrate(gpus: int, folder: Path) -> None:
     print(f"\n== The same job with the advice applied: num_workers={workers}\n")
     after = record(workers, gpus, folder / "after")
     print_outcome(before, after, prediction)
+    if with_tune:
+        print("\n== The slow job again: tune tries the advice by itself, with no edit\n")
+        tune(gpus, folder / "tuned")
+    print(f"\nThe recordings are in {shown(folder)}. To profile your own job:")
+    print(f"  {shown(STEPSCOPE)} record -- torchrun --nproc-per-node 2 train.py")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
     parser.add_argument("--cpu", action="store_true", help="use CPUs even where there are GPUs")
+    parser.add_argument("--no-tune", action="store_true", help="leave out the last, longest part")
     parser.add_argument(
         "-o",
         dest="parent",
@@ -114,7 +132,7 @@ def main() -> int:
     try:
         arguments.parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="demo-", dir=arguments.parent))
-        demonstrate(0 if arguments.cpu else count_gpus(), folder)
+        demonstrate(0 if arguments.cpu else count_gpus(), folder, not arguments.no_tune)
     except (DemoError, OSError, subprocess.CalledProcessError) as error:
         print(f"demo: {error}", file=sys.stderr)
         return 1

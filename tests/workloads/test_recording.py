@@ -91,7 +91,7 @@ def test_libtorch_reduces_each_micro_batch_in_buckets(tmp_path):
 
 
 def test_the_demo_applies_the_advised_number_and_shows_both_times(tmp_path):
-    result = run([sys.executable, "-m", "scripts.demo", "--cpu", "-o", str(tmp_path)])
+    result = run([sys.executable, "-m", "scripts.demo", "--cpu", "--no-tune", "-o", str(tmp_path)])
     assert result.returncode == 0, result.stderr
 
     [folder] = tmp_path.iterdir()
