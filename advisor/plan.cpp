@@ -23,7 +23,8 @@ struct Candidate {
   const Rule* rule = nullptr;
   std::optional<Proposal> proposal;
   Nanos gain_ns = 0;
-  std::string covered_by;  ///< the fix that took its gain
+  Nanos outside_window_ns = 0;  ///< as the rule gave it for the job as recorded
+  std::string covered_by;       ///< the fix that took its gain
 };
 
 /// How far a rerun may stray from any prediction, as a share of the step: the replay's own error,
@@ -45,18 +46,18 @@ double rerun_margin(const Analysis& analysis) {
 class Planner {
  public:
   Planner(const Analysis& analysis, const std::vector<const Rule*>& rules)
-      : analysis_(analysis), expected_(analysis), step_ns_(analysis.step_ns) {
-    for (const Rule* rule : rules) candidates_.push_back({.rule = rule});
+      : analysis_(analysis), expected_(analysis), step_ns_(analysis.step_ns), basis_(analysis.basis) {
+    for (const Rule* rule : rules) {
+      candidates_.push_back({.rule = rule});
+      if (rule->needs_no_gain) need_no_gain_.push_back(rule->id);
+    }
   }
 
   Advice plan() && {
     advice_.verdict = describe_bottleneck(analysis_);
     ask_rules();
-    for (const Candidate& candidate : candidates_)
-      outside_window_ns_ += outside_window_of(candidate);
-    basis_ = outside_window_ns_ > 0 ? Basis::Mean : analysis_.basis;
     while (!candidates_.empty()) {
-      const auto best = std::ranges::max_element(candidates_, {}, &Candidate::gain_ns);
+      const auto best = choose();
       if (!is_worthwhile(best->gain_ns)) break;
       take(std::move(*best));
       candidates_.erase(best);
@@ -72,10 +73,30 @@ class Planner {
     return share(gain_ns, step_ns_ + outside_window_ns_) >= kLeastGain;
   }
 
-  [[nodiscard]] Nanos outside_window_of(const Candidate& candidate) const {
-    if (!candidate.proposal || !candidate.proposal->gain) return 0;
-    const Nanos time_ns = candidate.proposal->gain->outside_window_ns;
-    return share(time_ns, analysis_.step_ns) >= kLeastGain ? time_ns : 0;
+  /// The candidate that gains most, or else the one that it yields to.
+  std::vector<Candidate>::iterator choose() {
+    auto chosen = std::ranges::max_element(candidates_, {}, &Candidate::gain_ns);
+    // The bound ends a ring of rules that yield to each other.
+    for (std::size_t turn = 0; turn < candidates_.size() && chosen->proposal; ++turn) {
+      const std::vector<std::string_view>& causes = chosen->proposal->yields_to;
+      const auto gain_as_cause = [&](const Candidate& other) {
+        return std::ranges::find(causes, other.rule->id) != causes.end() ? other.gain_ns : 0;
+      };
+      const auto cause = std::ranges::max_element(candidates_, {}, gain_as_cause);
+      const Nanos gain_ns = gain_as_cause(*cause);
+      if (!is_worthwhile(gain_ns) || 2 * gain_ns < chosen->gain_ns) break;
+      chosen = cause;
+    }
+    return chosen;
+  }
+
+  /// From here on, every step time of the plan is a mean over the whole run.
+  void count_stalls_outside_window(Candidate& candidate) {
+    const Gain& gain = *candidate.proposal->gain;
+    if (share(std::abs(gain.outside_window_ns), analysis_.step_ns) < kLeastGain / 2) return;
+    candidate.outside_window_ns = gain.outside_window_ns;
+    outside_window_ns_ += gain.outside_window_ns + gain.outside_window_kept_ns;
+    basis_ = Basis::Mean;
   }
 
   void ask_rules() {
@@ -95,8 +116,9 @@ class Planner {
       if (auto* proposal = std::get_if<Proposal>(&result)) {
         candidate.proposal = std::move(*proposal);
         if (candidate.proposal->gain && !analysis_.steps.empty()) {
+          if (first_round) count_stalls_outside_window(candidate);
           candidate.gain_ns = step_ns_ - context.step_with(candidate.proposal->gain->expected) +
-                              outside_window_of(candidate);
+                              candidate.outside_window_ns;
         }
       }
       if (was_worthwhile && !is_worthwhile(candidate.gain_ns)) {
@@ -118,14 +140,17 @@ class Planner {
                           .assumption = gain.assumption,
                           .batch_factor = gain.batch_factor};
     step_ns_ = predict_step_ns(expected_);
-    outside_window_ns_ -= std::min(outside_window_ns_, outside_window_of(candidate));
+    outside_window_ns_ -= candidate.outside_window_ns;
+    if (candidate.outside_window_ns != 0) kept_outside_ns_ += gain.outside_window_kept_ns;
     prediction.step_ns = step_ns_ + outside_window_ns_;
     const double margin = rerun_margin(analysis_);
     const auto widened = [&](Nanos time_ns, double factor) {
       return static_cast<Nanos>(static_cast<double>(time_ns + outside_window_ns_) * factor);
     };
-    prediction.low_ns = widened(std::min(step_ns_, predict_step_ns(*optimistic_)), 1 - margin);
-    prediction.high_ns = widened(std::max(step_ns_, predict_step_ns(*pessimistic_)), 1 + margin);
+    const Nanos best_ns = std::min(step_ns_, predict_step_ns(*optimistic_));
+    const Nanos worst_ns = std::max(step_ns_, predict_step_ns(*pessimistic_));
+    prediction.low_ns = widened(best_ns - kept_outside_ns_, 1 - margin);
+    prediction.high_ns = widened(worst_ns + 2 * kept_outside_ns_, 1 + margin);
     // Unrecorded work may fill what looks like room to gain.
     if (analysis_.unknown_share > kTrustLimit) {
       const Nanos gained_ns = std::max<Nanos>(0, analysis_.step_ns - step_ns_);
@@ -154,7 +179,7 @@ class Planner {
     std::erase_if(advice_.findings, [&](Finding& finding) {
       finding.prediction.reset();
       finding.edit = nullptr;
-      if (find_rule(finding.rule).needs_no_gain) return false;
+      if (std::ranges::count(need_no_gain_, finding.rule) > 0) return false;
       advice_.masked.push_back({finding.rule, fmt::format("{}, but no gain can be predicted: {}.",
                                                           finding.title, reason)});
       return true;
@@ -180,12 +205,14 @@ class Planner {
 
   const Analysis& analysis_;
   std::vector<Candidate> candidates_;
+  std::vector<std::string_view> need_no_gain_;
   Scenario expected_;
   std::optional<Scenario> optimistic_;
   std::optional<Scenario> pessimistic_;
   Nanos step_ns_;
   Nanos outside_window_ns_ = 0;
-  Basis basis_ = Basis::Median;
+  Nanos kept_outside_ns_ = 0;  ///< the part of that which the fixes taken are assumed to leave
+  Basis basis_;
   Advice advice_;
 };
 

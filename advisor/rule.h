@@ -31,7 +31,9 @@ struct Gain {
   std::string assumption;  ///< a whole sentence; a model must have one
   double batch_factor = 1;
   /// Time per step, on average, that the fix saves in stalls which only the whole-run log shows.
+  /// It is negative where the window holds more than its share of them.
   Nanos outside_window_ns = 0;
+  Nanos outside_window_kept_ns = 0;  ///< what the fix leaves of those stalls
 };
 
 struct Proposal {
@@ -41,6 +43,9 @@ struct Proposal {
   /// The fix would save much of some resource's time. If the step does not gain from it, it is
   /// listed as masked; otherwise it is dropped.
   bool substantial = false;
+  /// Rules that find this one's root cause, or a safer fix. One that gains at least half as much
+  /// is taken first.
+  std::vector<std::string_view> yields_to;
 };
 
 struct NothingFound {};

@@ -1,6 +1,7 @@
 """What a batch from a loader worker costs the training thread, by its size.
 
-The advisor's model of workers (advisor/evidence/loader.cpp) takes its two constants from here.
+It is the thread's own CPU time, so that a busy machine does not count. The advisor's model of
+workers (advisor/evidence/loader.cpp) rests on these figures.
 """
 
 from __future__ import annotations
@@ -26,17 +27,17 @@ class ReadyBatches(Dataset[tuple[torch.Tensor, torch.Tensor]]):
 
 
 def seconds_per_batch(size_bytes: int, workers: int) -> float:
-    """The time to take a batch that is ready, read it once as an upload would, and release it."""
+    """The CPU time to take a batch that is ready, read it once as an upload would, and release it."""
     dataset = ReadyBatches(size_bytes)
     source = DataLoader(dataset, batch_size=None, num_workers=workers)
     batches = iter(source) if workers else iter([dataset[0]] * BATCHES)
     staging = torch.ones(size_bytes, dtype=torch.uint8)
     costs = []
     for _ in range(BATCHES):
-        time.sleep(0.08)
-        start = time.perf_counter()
+        time.sleep(0.1)
+        start = time.thread_time()
         staging.copy_(next(batches)[0])
-        costs.append(time.perf_counter() - start)
+        costs.append(time.thread_time() - start)
     return statistics.median(costs)
 
 

@@ -1,27 +1,32 @@
 #include "advisor/evidence/loader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <map>
 
+#include "advisor/evidence/crowding.h"
 #include "advisor/evidence/settings.h"
+#include "advisor/format.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
 namespace {
 
-// From bench/hand_over.py: the queue, the descriptor and the mapping cost a fixed time, and
-// touching and releasing the shared pages a time per byte.
-constexpr Nanos kHandOver = 1000 * kMicrosecond;
-constexpr double kHandOverNsPerByte = 0.1;
+/// The queue, the descriptors and the mappings cost a fixed time, and faulting in and releasing the
+/// shared pages a time per byte.
+struct HandOverRate {
+  double fixed_ns = 0;
+  double ns_per_byte = 0;
+};
+/// The training thread's CPU time by bench/hand_over.py, in a virtual machine with nested paging,
+/// where waking another process and mapping a page are both dear.
+constexpr HandOverRate kOnVirtualHost{1.56e6, 0.45};
+/// An estimate, not a measurement: a third of that fixed time, and 0.4 µs for each 4 kB page.
+constexpr HandOverRate kOnBareHost{0.5e6, 0.1};
 /// The pinning thread does all of that, and leaves a queue between threads.
 constexpr Nanos kPinnedHandOver = 150 * kMicrosecond;
-
-bool has_workers(const RankAnalysis& rank, const Episode& wait) {
-  const ObjectSettings* settings =
-      wait.object == 0 ? nullptr : find_settings(rank, "dataloader", wait.object);
-  if (settings != nullptr) return settings->get<std::int64_t>("num_workers").value_or(0) > 0;
-  return rank.loader_workers > 0 || wait.name.find("MultiProcessing") != std::string::npos;
-}
 
 LoaderUse measure_waits_of(const RankAnalysis& rank) {
   std::map<std::uint64_t, Nanos> wait_by_loader;
@@ -31,14 +36,14 @@ LoaderUse measure_waits_of(const RankAnalysis& rank) {
   for (std::size_t e = 0; e < rank.episodes.size(); ++e) {
     const Episode& wait = rank.episodes[e];
     if (wait.activity != Activity::LoaderWait || !rank.is_counted(wait.step)) continue;
-    ++batches;
+    batches += wait.samples == 0 ? 0 : 1;
     if (follows_worker_start(rank, e)) continue;
     use.wait_per_step_ns += wait.time.length_ns();
     if (wait.time.length_ns() > use.longest_wait.length_ns()) use.longest_wait = wait.time;
     const Nanos total_ns = wait_by_loader[wait.object] += wait.time.length_ns();
     if (example == nullptr || total_ns > wait_by_loader[example->object]) example = &wait;
   }
-  if (example == nullptr) return use;
+  if (example == nullptr || batches == 0) return {.rank = &rank};
   use.wait_per_step_ns /= rank.counted_steps;
   use.batches_per_step = share(batches, rank.counted_steps);
   use.object = example->object;
@@ -51,23 +56,43 @@ LoaderUse measure_waits_of(const RankAnalysis& rank) {
   return use;
 }
 
-void measure_batches(LoaderUse& use) {
-  const RankAnalysis& rank = *use.rank;
-  std::vector<Nanos> lengths_ns;
-  std::vector<Nanos> cpu_ns;
-  for (const Episode& fetch : rank.fetches) {
-    if (fetch.object != use.object && fetch.object != 0) continue;
-    lengths_ns.push_back(fetch.time.length_ns());
-    if (fetch.cpu_ns) cpu_ns.push_back(*fetch.cpu_ns);
+std::optional<double> mean_of_known(const std::vector<const Episode*>& fetches,
+                                    std::optional<std::int64_t> Episode::*field) {
+  std::vector<double> values;
+  for (const Episode* fetch : fetches) {
+    if (const auto value = fetch->*field) values.push_back(static_cast<double>(*value));
   }
-  if (!lengths_ns.empty()) {
-    use.preparation_ns = mean(lengths_ns);
-  } else if (use.workers == 0) {
-    use.preparation_ns =
-        static_cast<Nanos>(static_cast<double>(use.wait_per_step_ns) / use.batches_per_step);
-  }
-  if (!cpu_ns.empty()) use.preparation_cpu_ns = mean(cpu_ns);
+  return values.empty() ? std::nullopt : std::optional(mean(values));
+}
 
+std::optional<Preparation> measure_preparation(const LoaderUse& use) {
+  std::vector<const Episode*> fetches;
+  std::vector<Nanos> lengths_ns;
+  Preparation preparation;
+  for (const Episode& fetch : use.rank->fetches) {
+    if (fetch.object != use.object && fetch.object != 0) continue;
+    fetches.push_back(&fetch);
+    lengths_ns.push_back(std::max<Nanos>(0, fetch.time.length_ns() - fetch.run_queue_ns.value_or(0)));
+    if (fetch.time.length_ns() > preparation.longest.length_ns()) preparation.longest = fetch.time;
+  }
+  if (fetches.empty()) {
+    if (use.workers != 0) return std::nullopt;
+    return Preparation{
+        .length_ns = std::llround(static_cast<double>(use.wait_per_step_ns) / use.batches_per_step),
+        .longest = use.longest_wait};
+  }
+  preparation.length_ns = mean(lengths_ns);
+  if (const auto cpu_ns = mean_of_known(fetches, &Episode::cpu_ns)) {
+    preparation.cpu_ns = std::llround(*cpu_ns);
+  }
+  preparation.samples = mean_of_known(fetches, &Episode::samples);
+  preparation.read_calls = mean_of_known(fetches, &Episode::read_calls);
+  preparation.read_bytes = mean_of_known(fetches, &Episode::read_bytes);
+  return preparation;
+}
+
+void measure_batch_size(LoaderUse& use) {
+  const RankAnalysis& rank = *use.rank;
   std::int64_t pinned_bytes = 0;
   std::int64_t bytes = 0;
   for (const CopyGroup& copies : rank.copies) {
@@ -88,12 +113,28 @@ std::optional<LoaderUse> find_loader_use(const Analysis& analysis) {
   if (uses.empty()) return std::nullopt;
   LoaderUse worst = std::ranges::max(uses, {}, &LoaderUse::wait_per_step_ns);
   if (worst.wait_per_step_ns == 0) return std::nullopt;
-  measure_batches(worst);
+  worst.preparation = measure_preparation(worst);
+  measure_batch_size(worst);
   for (const LoaderUse& use : uses) {
     if (use.wait_per_step_ns * 2 >= worst.wait_per_step_ns)
       worst.ranks.push_back(use.rank->info.rank);
   }
   return worst;
+}
+
+RuleResult without_preparations(const Analysis& analysis) {
+  if (measure_thread_load(analysis.ranks.front())) return NothingFound{};
+  return NotChecked{"It needs the CPU time and the reads of loader workers, which `stepscope record` keeps."};
+}
+
+Finding describe_loader_wait(const LoaderUse& use, std::string title) {
+  return {.title = std::move(title),
+          .site = use.settings != nullptr ? use.settings->site : SourceSite(),
+          .evidence = {{fmt::format("The training thread waits {} a step for batches.",
+                                    format_duration(use.wait_per_step_ns)),
+                        share(use.wait_per_step_ns, kMicrosecond), "us", use.rank->info.rank,
+                        use.longest_wait}},
+          .ranks = use.ranks};
 }
 
 bool follows_worker_start(const RankAnalysis& rank, std::size_t episode) {
@@ -102,14 +143,21 @@ bool follows_worker_start(const RankAnalysis& rank, std::size_t episode) {
     const Episode& earlier = rank.episodes[e];
     if (earlier.object != wait.object) continue;
     if (earlier.activity == Activity::LoaderWait) return false;
-    if (earlier.activity == Activity::LoaderStart) return has_workers(rank, wait);
+    if (earlier.activity == Activity::LoaderStart) return wait.from_workers;
   }
   return false;
 }
 
-Nanos hand_over_ns(const LoaderUse& use) {
-  if (use.pinned) return kPinnedHandOver;
-  return kHandOver + static_cast<Nanos>(kHandOverNsPerByte * static_cast<double>(use.batch_bytes));
+HandOver hand_over_cost(const LoaderUse& use) {
+  if (use.pinned) return {kPinnedHandOver / 2, kPinnedHandOver, 4 * kPinnedHandOver};
+  const auto cost_ns = [&](HandOverRate rate) {
+    return rate.fixed_ns + rate.ns_per_byte * static_cast<double>(use.batch_bytes);
+  };
+  const double least_ns = cost_ns(kOnBareHost);
+  const double most_ns = cost_ns(kOnVirtualHost);
+  // The kind of host is unknown, and the two differ by a factor: so take their geometric mean.
+  return {std::llround(least_ns), std::llround(std::sqrt(least_ns * most_ns)),
+          std::llround(most_ns)};
 }
 
 void cap_loader_waits(Scenario& scenario, Nanos wait_ns) {
@@ -120,6 +168,23 @@ void cap_loader_waits(Scenario& scenario, Nanos wait_ns) {
     state.duration_ns =
         std::min<Nanos>(state.duration_ns, static_cast<Nanos>(part * static_cast<double>(wait_ns)));
   });
+}
+
+Edit feed_batches(Nanos wait_ns, Nanos supply_ns) {
+  return [=](Scenario& scenario) {
+    cap_loader_waits(scenario, wait_ns);
+    scenario.step_floor_ns = supply_ns;
+  };
+}
+
+Nanos cpu_limited_step_ns(const LoaderUse& use, double cores, Nanos worker_cpu_ns, Nanos rest_ns) {
+  Nanos training_cpu_ns = rest_ns;
+  if (const std::optional<ThreadLoad> load = measure_thread_load(*use.rank)) {
+    const Nanos preparing_ns =
+        use.workers == 0 && use.preparation ? use.per_step(use.preparation->cpu_ns.value_or(0)) : 0;
+    training_cpu_ns = std::clamp<Nanos>(load->cpu_ns - preparing_ns, 0, rest_ns);
+  }
+  return std::llround(share(worker_cpu_ns + training_cpu_ns, cores));
 }
 
 }  // namespace stepscope

@@ -1,0 +1,50 @@
+#include "advisor/evidence/crowding.h"
+
+#include <algorithm>
+
+#include "advisor/evidence/settings.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+
+std::optional<ThreadLoad> measure_thread_load(const RankAnalysis& rank) {
+  ThreadLoad load;
+  std::int64_t count = 0;
+  Nanos worst_ns = -1;
+  for (const Step& step : rank.steps) {
+    if (step.mark == StepMark::WarmUp || !step.cpu_ns) continue;
+    const Nanos run_queue_ns = step.run_queue_ns.value_or(0);
+    ++count;
+    load.step_ns += step.host.length_ns();
+    load.cpu_ns += *step.cpu_ns;
+    load.run_queue_ns += run_queue_ns;
+    if (run_queue_ns > worst_ns) load.worst_step = step.host;
+    worst_ns = std::max(worst_ns, run_queue_ns);
+  }
+  if (count == 0) return std::nullopt;
+  for (Nanos* total_ns : {&load.step_ns, &load.cpu_ns, &load.run_queue_ns}) *total_ns /= count;
+  return load;
+}
+
+std::optional<double> find_own_cores(const Analysis& analysis, const RankAnalysis& rank) {
+  const auto launcher = find_setting<std::string>(rank, "torch", "launcher");
+  const bool may_be_bound = launcher == "srun" || launcher == "mpirun";
+  if (may_be_bound && !measure_thread_load(rank).value_or(ThreadLoad()).is_crowded()) {
+    return std::nullopt;
+  }
+  return cores_per_rank(analysis, rank);
+}
+
+void relieve_crowding(Scenario& scenario, double part) {
+  scenario.edit(NodeKind::Host, [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
+    if (node.activity != Activity::Running || node.step == kNoIndex) return;
+    const Step& step = rank.steps[node.step];
+    if (!step.cpu_ns || !step.run_queue_ns) return;
+    // It is taken from the recorded length, so that two fixes do not both remove it.
+    const double queued = part * share(*step.run_queue_ns, *step.cpu_ns + *step.run_queue_ns);
+    const auto relieved_ns = static_cast<Nanos>((1 - queued) * static_cast<double>(node.duration_ns));
+    state.duration_ns = std::min<Nanos>(state.duration_ns, relieved_ns);
+  });
+}
+
+}  // namespace stepscope

@@ -1,0 +1,64 @@
+#include "advisor/evidence/framework.h"
+
+#include <fmt/core.h>
+
+#include "advisor/evidence/settings.h"
+
+namespace stepscope {
+
+Framework framework_of(const ObjectSettings* settings) {
+  if (settings == nullptr) return Framework::None;
+  const std::string package = settings->get<std::string>("framework").value_or("");
+  if (package == "transformers" || package == "trl") return Framework::Transformers;
+  if (package == "accelerate") return Framework::Accelerate;
+  return package == "lightning" || package == "pytorch_lightning" ? Framework::Lightning
+                                                                  : Framework::None;
+}
+
+Framework framework_of(const RankAnalysis& rank) {
+  Framework found = Framework::None;
+  for (const ObjectSettings& settings : rank.info.settings) {
+    const Framework framework = framework_of(&settings);
+    // The Trainer of transformers works through accelerate.
+    if (framework == Framework::Transformers) return framework;
+    if (framework != Framework::None) found = framework;
+  }
+  return found;
+}
+
+std::string word_ddp_argument(const RankAnalysis& rank, std::string_view argument) {
+  switch (framework_of(rank)) {
+    case Framework::Transformers:
+      return fmt::format("TrainingArguments(..., ddp_{})", argument);
+    case Framework::Accelerate:
+      return fmt::format("Accelerator(kwargs_handlers=[DistributedDataParallelKwargs({})])",
+                         argument);
+    case Framework::Lightning:
+      return fmt::format("Trainer(strategy=DDPStrategy({}))", argument);
+    case Framework::None:
+      break;
+  }
+  return fmt::format("DistributedDataParallel(model, ..., {})", argument);
+}
+
+std::string word_loader_arguments(const ObjectSettings* loader,
+                                  const std::vector<std::string>& arguments) {
+  const bool trainer = framework_of(loader) == Framework::Transformers;
+  std::string line = trainer ? "TrainingArguments(..." : "DataLoader(...";
+  for (const std::string& argument : arguments) {
+    line += fmt::format(", {}{}", trainer ? "dataloader_" : "", argument);
+  }
+  return line + ")";
+}
+
+SourceSite site_of_settings(const RankAnalysis& rank, std::string_view kind) {
+  const ObjectSettings* settings = find_settings(rank, kind);
+  return settings != nullptr ? settings->site : SourceSite();
+}
+
+RuleResult without_settings(const Analysis& analysis) {
+  if (find_settings(analysis.ranks.front(), "torch") != nullptr) return NothingFound{};
+  return NotChecked{"It needs the job's settings, which `stepscope record` keeps."};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,30 @@
+// A fix must be worded for the code that the user wrote, which may leave DDP and the loader to a
+// framework.
+#pragma once
+
+#include "advisor/rule.h"
+
+namespace stepscope {
+
+enum class Framework : std::uint8_t { None, Transformers, Accelerate, Lightning };
+
+/// The framework that made this object; `settings` may be null.
+Framework framework_of(const ObjectSettings* settings);
+
+/// The one that runs the job, going by what made its loaders and its DDP wrapper.
+Framework framework_of(const RankAnalysis& rank);
+
+/// The line that gives DDP's constructor an argument such as "bucket_cap_mb=25".
+std::string word_ddp_argument(const RankAnalysis& rank, std::string_view argument);
+
+/// The line that gives a loader arguments such as "num_workers=4".
+std::string word_loader_arguments(const ObjectSettings* loader,
+                                  const std::vector<std::string>& arguments);
+
+/// The user's line that made the last object of that kind; empty if unknown.
+SourceSite site_of_settings(const RankAnalysis& rank, std::string_view kind);
+
+/// For a rule that reads settings and has found nothing amiss: only our own recordings hold them.
+RuleResult without_settings(const Analysis& analysis);
+
+}  // namespace stepscope

@@ -1,0 +1,218 @@
+#include "advisor/evidence/gradients.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+#include <utility>
+
+#include "advisor/evidence/settings.h"
+#include "analyzer/replay/what_if.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+bool is_reduction(CollectiveOp op) {
+  return op == CollectiveOp::AllReduce || op == CollectiveOp::ReduceScatter;
+}
+
+bool has_range(const RankAnalysis& rank, std::string_view prefix) {
+  return std::ranges::any_of(
+      rank.ranges, [&](const RangeGroup& range) { return range.name.starts_with(prefix); });
+}
+
+/// One communicator's collectives.
+struct PassCounts {
+  std::int64_t forward_reductions = 0;
+  std::int64_t small_forward_gathers = 0;
+  std::int64_t backward_reductions = 0;
+};
+
+bool is_small_collective(const Collective& collective) {
+  constexpr std::int64_t kSmallBytes = 1 << 20;
+  return collective.bytes.value_or(0) < kSmallBytes;
+}
+
+std::map<std::string_view, PassCounts> count_by_pass(const RankAnalysis& rank) {
+  std::map<std::string_view, PassCounts> counts;
+  for (const Collective& collective : rank.collectives) {
+    PassCounts& count = counts[collective.communicator];
+    const bool forward = collective.phase == Phase::Forward;
+    if (is_reduction(collective.op)) {
+      count.forward_reductions += forward ? 1 : 0;
+      count.backward_reductions += collective.phase == Phase::Backward ? 1 : 0;
+    } else if (forward && collective.op == CollectiveOp::AllGather) {
+      count.small_forward_gathers += is_small_collective(collective) ? 1 : 0;
+    }
+  }
+  return counts;
+}
+
+bool belongs_to_a_layer(const RankAnalysis& rank, const Collective& collective, PassCounts counts) {
+  if (collective.phase != Phase::Backward) return false;
+  // A loss or two that are averaged in the forward pass do not make a layer.
+  const auto matches_backward = [&](std::int64_t forward) {
+    return forward >= 4 * std::ssize(rank.steps) && 3 * forward >= counts.backward_reductions;
+  };
+  return matches_backward(counts.forward_reductions) ||
+         (matches_backward(counts.small_forward_gathers) && is_small_collective(collective));
+}
+
+}  // namespace
+
+CollectiveSet::CollectiveSet(const Analysis& analysis) : analysis_(&analysis) {
+  for (const RankAnalysis& rank : analysis.ranks) chosen_.emplace_back(rank.collectives.size());
+}
+
+CollectiveSet CollectiveSet::where(const std::function<bool(const Collective&)>& test) const {
+  CollectiveSet narrowed(*analysis_);
+  for (std::size_t r = 0; r < chosen_.size(); ++r) {
+    for (std::size_t c = 0; c < chosen_[r].size(); ++c) {
+      if (has(r, c) && test(analysis_->ranks[r].collectives[c])) narrowed.add(r, c);
+    }
+  }
+  return narrowed;
+}
+
+std::vector<const Collective*> CollectiveSet::counted() const {
+  const RankAnalysis& rank = analysis_->ranks.front();
+  std::vector<const Collective*> found;
+  for (std::size_t c = 0; c < rank.collectives.size(); ++c) {
+    if (has(0, c) && rank.is_counted(rank.collectives[c].step)) found.push_back(&rank.collectives[c]);
+  }
+  return found;
+}
+
+Edit CollectiveSet::scaled(double factor) const {
+  return [chosen = chosen_, factor](Scenario& scenario) {
+    for (std::size_t r = 0; r < chosen.size(); ++r) {
+      const std::vector<Collective>& collectives = scenario.analysis().ranks[r].collectives;
+      for (std::size_t c = 0; c < collectives.size(); ++c) {
+        if (chosen[r][c]) scenario.states(r)[collectives[c].transfer_node].scale(factor);
+      }
+    }
+  };
+}
+
+Edit CollectiveSet::removed() const {
+  return [set = *this](Scenario& scenario) {
+    std::unordered_set<const Collective*> gone;
+    const std::vector<RankAnalysis>& ranks = scenario.analysis().ranks;
+    for (std::size_t r = 0; r < ranks.size(); ++r) {
+      for (std::size_t c = 0; c < ranks[r].collectives.size(); ++c) {
+        if (set.has(r, c)) gone.insert(&ranks[r].collectives[c]);
+      }
+    }
+    remove_collectives(scenario, [&](const Collective& one) { return gone.contains(&one); });
+  };
+}
+
+Traffic measure_traffic(const Analysis& analysis, const CollectiveSet& collectives) {
+  const std::int64_t steps = std::max<std::int64_t>(1, analysis.ranks.front().counted_steps);
+  const std::vector<const Collective*> counted = collectives.counted();
+  Traffic traffic{.count = share(counted.size(), steps), .bytes = 0};
+  for (const Collective* collective : counted) {
+    if (!collective->bytes) traffic.bytes.reset();
+    if (traffic.bytes) *traffic.bytes += share(*collective->bytes, steps);
+    traffic.time_ns += collective->time.length_ns();
+    traffic.transfer_ns += collective->time.length_ns() - collective->wait_ns;
+    if (collective->time.length_ns() > traffic.longest.length_ns()) traffic.longest = collective->time;
+  }
+  traffic.time_ns /= steps;
+  traffic.transfer_ns /= steps;
+  return traffic;
+}
+
+CollectiveSet find_gradient_exchange(const Analysis& analysis) {
+  CollectiveSet exchange(analysis);
+  for (std::size_t r = 0; r < analysis.ranks.size(); ++r) {
+    const RankAnalysis& rank = analysis.ranks[r];
+    std::map<std::string_view, PassCounts> counts = count_by_pass(rank);
+    for (std::size_t c = 0; c < rank.collectives.size(); ++c) {
+      const Collective& collective = rank.collectives[c];
+      if (is_reduction(collective.op) && collective.backward_pass > 0 &&
+          collective.phase != Phase::Forward &&
+          !belongs_to_a_layer(rank, collective, counts[collective.communicator])) {
+        exchange.add(r, c);
+      }
+    }
+  }
+  return exchange;
+}
+
+Nanos exposed_transfer_ns(const RuleContext& context, const CollectiveSet& collectives) {
+  if (collectives.counted().empty()) return 0;
+  return context.step_ns - context.step_with(collectives.scaled(0));
+}
+
+double factor_for_gain(const RuleContext& context, const CollectiveSet& collectives, Nanos gain_ns) {
+  constexpr int kHalvings = 7;
+  double low = 0;
+  double high = 1;
+  for (int i = 0; i < kHalvings; ++i) {
+    const double middle = (low + high) / 2;
+    const bool enough = context.step_ns - context.step_with(collectives.scaled(middle)) >= gain_ns;
+    (enough ? low : high) = middle;
+  }
+  return (low + high) / 2;
+}
+
+std::uint32_t launch_node_of(const RankAnalysis& rank, const Collective& collective) {
+  std::uint32_t entry = collective.arrival_node;
+  for (const Edge& edge : rank.graph.edges_into(entry)) {
+    if (rank.graph.nodes[edge.source].kind == NodeKind::Opaque) entry = edge.source;
+  }
+  for (const Edge& edge : rank.graph.edges_into(entry)) {
+    if (edge.kind == EdgeKind::Launch) return edge.source;
+  }
+  return kNoIndex;
+}
+
+void shorten_host_before(Scenario& scenario, std::size_t rank, std::uint32_t node, Nanos length_ns) {
+  const Graph& graph = scenario.analysis().ranks[rank].graph;
+  if (node == kNoIndex) return;
+  const Phase phase = graph.nodes[node].phase;
+  while (length_ns > 0 && graph.nodes[node].kind == NodeKind::Host &&
+         graph.nodes[node].phase == phase) {
+    NodeState& state = scenario.states(rank)[node];
+    const Nanos taken_ns =
+        graph.nodes[node].activity == Activity::Running ? std::min<Nanos>(state.duration_ns, length_ns) : 0;
+    state.duration_ns = state.duration_ns - taken_ns;
+    length_ns -= taken_ns;
+    const auto edges = graph.edges_into(node);
+    const auto previous = std::ranges::find(edges, EdgeKind::Order, &Edge::kind);
+    if (previous == edges.end()) return;
+    node = previous->source;
+  }
+}
+
+bool uses_ddp(const RankAnalysis& rank) {
+  return find_settings(rank, "ddp") != nullptr || has_range(rank, "DistributedDataParallel");
+}
+
+bool uses_fsdp(const RankAnalysis& rank) {
+  return find_settings(rank, "fsdp") != nullptr || has_range(rank, "FullyShardedDataParallel") ||
+         has_range(rank, "FSDP::");
+}
+
+bool lacks_peers(const Analysis& analysis) {
+  return analysis.matches.empty() || std::cmp_less(analysis.ranks.size(), analysis.world_size);
+}
+
+bool communicates_by_cpu(const Analysis& analysis) {
+  const RunInfo& first = analysis.ranks.front().info;
+  const bool one_host = first.local_world_size
+                            ? *first.local_world_size >= analysis.world_size
+                            : !lacks_peers(analysis) && !first.machine.host.empty() &&
+                                  std::ranges::all_of(analysis.ranks, [&](const RankAnalysis& rank) {
+                                    return rank.info.machine.host == first.machine.host;
+                                  });
+  return one_host && std::ranges::all_of(analysis.ranks.front().collectives, &Collective::on_host);
+}
+
+std::vector<std::string_view> exact_communication_fixes() {
+  return {"comm-overlap",  "gloo-on-gpu",          "low-bandwidth", "nccl-gdr",         "nccl-interface",
+          "nccl-p2p",      "nccl-socket-fallback", "no-sync",       "small-collectives"};
+}
+
+}  // namespace stepscope

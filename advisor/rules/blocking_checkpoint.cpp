@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/framework.h"
+#include "advisor/evidence/stalls.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// Copying the state aside, at the speed of memory or PCIe, against writing it to storage.
+constexpr double kSnapshotShare = 0.1;
+
+std::string word_checkpoint_fix(Framework framework) {
+  switch (framework) {
+    case Framework::Lightning:
+      return "Trainer(plugins=[AsyncCheckpointIO()])";
+    case Framework::Transformers:
+      return "TrainingArguments(..., save_steps=10 * <the present count>), as the Trainer saves "
+             "only in the foreground";
+    default:
+      return "future = torch.distributed.checkpoint.async_save(state, checkpoint_id=folder) on all "
+             "ranks, or torch.save a CPU copy of the state from a thread";
+  }
+}
+
+RuleResult check_blocking_checkpoint(const RuleContext& context) {
+  const auto stalls = find_recurring_stalls(context.analysis, Activity::Checkpoint);
+  if (!stalls) return without_stalls(context.analysis);
+  const StallRecord& saves = stalls->record();
+  const Framework framework = framework_of(context.analysis.ranks.front());
+  const bool saves_less_often = framework == Framework::Transformers;
+
+  Finding finding = describe_stalls(*stalls, "Training stops while checkpoints are written",
+                                    "Saving holds up training");
+  finding.site = stalls->site;
+  finding.fix = word_checkpoint_fix(framework);
+  finding.risk = saves_less_often
+                     ? "A crash loses up to ten times as many steps."
+                     : "The copy takes host memory. Wait for each write before the next, and at exit.";
+
+  // A write in the background must still end before the next one begins.
+  const Nanos step_ns = context.step_with(shorten_stalls(Activity::Checkpoint, 0));
+  const double overrun = 1 - share(saves.interval_steps() * step_ns, saves.each_ns());
+  const double kept = saves_less_often ? 0.1 : std::max(kSnapshotShare, overrun);
+  if (kept > kSnapshotShare) {
+    finding.evidence.push_back(
+        {fmt::format("The steps between two saves take only {}, so save less often too.",
+                     format_duration(saves.interval_steps() * step_ns))});
+  }
+  Gain gain{.expected = shorten_stalls(Activity::Checkpoint, kept),
+            .optimistic = shorten_stalls(Activity::Checkpoint, std::max(0.0, kept - 0.1)),
+            .pessimistic = shorten_stalls(Activity::Checkpoint, std::min(1.0, kept + 0.2))};
+  if (!saves_less_often) gain.assumption = "Copying the state aside takes a tenth as long as saving it.";
+  add_unseen_stalls(context, *stalls, kept, gain);
+  return Proposal{.finding = std::move(finding), .gain = std::move(gain)};
+}
+
+}  // namespace
+
+Rule blocking_checkpoint_rule() {
+  return {.id = "blocking-checkpoint",
+          .summary = "The training thread writes checkpoints itself.",
+          .evidence =
+              "torch.save, safetensors or torch.distributed.checkpoint.save holds up the training "
+              "thread in two steps or more, in the window or in the log of the whole run.",
+          .fix = "Copy the state to the host and write it in the background, or save less often.",
+          .gain =
+              "Replay. A save shrinks to a tenth, for the copy, or to what of the write does not "
+              "fit between two saves.",
+          .check = check_blocking_checkpoint};
+}
+
+}  // namespace stepscope

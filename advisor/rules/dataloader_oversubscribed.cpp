@@ -1,0 +1,134 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "advisor/evidence/crowding.h"
+#include "advisor/evidence/framework.h"
+#include "advisor/evidence/loader.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+struct Crowd {
+  const RankAnalysis* rank = nullptr;
+  ThreadLoad load;
+  double cores = 0;
+};
+
+std::optional<Crowd> find_most_crowded(const Analysis& analysis, std::vector<int>& ranks) {
+  std::optional<Crowd> worst;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    const std::optional<ThreadLoad> load = measure_thread_load(rank);
+    if (!load || !load->is_crowded()) continue;
+    ranks.push_back(rank.info.rank);
+    if (worst && load->run_queue_ns <= worst->load.run_queue_ns) continue;
+    if (const auto cores = cores_per_rank(analysis, rank)) worst = Crowd{&rank, *load, *cores};
+  }
+  return worst;
+}
+
+Edit uncrowd(double relief, Nanos least_step_ns) {
+  return [=](Scenario& scenario) {
+    relieve_crowding(scenario, relief);
+    scenario.step_floor_ns = std::max(scenario.step_floor_ns, least_step_ns);
+  };
+}
+
+Evidence count_against_cores(const Crowd& crowd, std::int64_t count, std::string_view noun) {
+  return {fmt::format("Each rank runs {}, and its share of the host's cores is {}.",
+                      format_count(count, noun), format_number(crowd.cores)),
+          static_cast<double>(count), "count", crowd.rank->info.rank};
+}
+
+/// Pool threads spin while they wait for one that has no core. How much of the recorded time is
+/// such spinning cannot be told, so there is no number.
+bool advise_fewer_threads(const Crowd& crowd, Proposal& proposal) {
+  const auto threads = find_setting<std::int64_t>(*crowd.rank, "torch", "num_threads").value_or(1);
+  const auto fitting = std::max<std::int64_t>(1, std::llround(std::floor(crowd.cores)));
+  if (threads <= fitting) return false;
+  // On a GPU the pool only serves the odd CPU operator, and the workers need the cores.
+  const std::string advised = std::to_string(crowd.rank->devices.empty() ? fitting : 1);
+  Finding& finding = proposal.finding;
+  finding.evidence.push_back(count_against_cores(crowd, threads, "compute thread"));
+  const auto variable = crowd.rank->info.environment.find("OMP_NUM_THREADS");
+  const bool set_in_code = variable != crowd.rank->info.environment.end() &&
+                           variable->second != std::to_string(threads);
+  finding.fix = set_in_code ? fmt::format("torch.set_num_threads({})", advised)
+                            : fmt::format("export OMP_NUM_THREADS={}", advised);
+  finding.changes = {{set_in_code ? "torch.num_threads" : "env.OMP_NUM_THREADS", advised}};
+  proposal.gain = Gain{.expected = uncrowd(1, 0),
+                       .optimistic = uncrowd(1, 0),
+                       .pessimistic = uncrowd(0.5, 0),
+                       .method = Method::Model,
+                       .assumption = "The training thread keeps its CPU time, and always has a core."};
+  return true;
+}
+
+/// Fewer workers do the same work, so this helps only where their bursts, and not their total, are
+/// too much for the cores.
+bool advise_fewer_workers(const RuleContext& context, const Crowd& crowd, Proposal& proposal) {
+  const std::optional<LoaderUse> use = find_loader_use(context.analysis);
+  if (!use || !use->workers || !use->preparation || !use->preparation->cpu_ns) return false;
+  const Nanos worker_ns = use->per_step(*use->preparation->cpu_ns);
+  const Nanos rest_ns = context.step_with(uncrowd(1, 0));
+  const auto needed = std::max<std::int64_t>(
+      1, std::llround(std::ceil(1.25 * share(use->per_step(use->preparation->length_ns), rest_ns))));
+  const bool workers_explain_it = worker_ns >= crowd.load.run_queue_ns;
+  const bool fit = static_cast<double>(needed + 1) <= crowd.cores;
+  if (!workers_explain_it || !fit || static_cast<double>(*use->workers + 1) <= crowd.cores) {
+    return false;
+  }
+  const std::int64_t advised = std::llround(std::floor(crowd.cores)) - 1;
+  Finding& finding = proposal.finding;
+  finding.evidence.push_back(count_against_cores(crowd, *use->workers, "loader worker"));
+  finding.fix = word_loader_arguments(use->settings, {fmt::format("num_workers={}", advised)});
+  if (use->settings != nullptr) finding.site = use->settings->site;
+  finding.changes = {{"dataloader.num_workers", std::to_string(advised)}};
+  const Nanos least_ns = cpu_limited_step_ns(*use, crowd.cores, worker_ns, rest_ns);
+  proposal.gain = Gain{.expected = uncrowd(0.8, least_ns),
+                       .optimistic = uncrowd(1, least_ns),
+                       .pessimistic = uncrowd(0.2, least_ns),
+                       .method = Method::Model,
+                       .assumption = "It is the workers that take the training thread's core."};
+  return true;
+}
+
+RuleResult check_dataloader_oversubscribed(const RuleContext& context) {
+  if (!measure_thread_load(context.analysis.ranks.front())) {
+    return without_preparations(context.analysis);
+  }
+  Proposal proposal{.finding = {.title = "Threads and workers outnumber the cores"},
+                    .yields_to = {"preprocessing"}};
+  const std::optional<Crowd> crowd = find_most_crowded(context.analysis, proposal.finding.ranks);
+  if (!crowd) return NothingFound{};
+  proposal.finding.evidence.push_back(
+      {fmt::format("The training thread spends {} a step ready to run, but without a core.",
+                   format_duration(crowd->load.run_queue_ns)),
+       share(crowd->load.run_queue_ns, kMicrosecond), "us", crowd->rank->info.rank,
+       crowd->load.worst_step});
+  if (advise_fewer_threads(*crowd, proposal) || advise_fewer_workers(context, *crowd, proposal)) {
+    return proposal;
+  }
+  return NothingFound{};
+}
+
+}  // namespace
+
+Rule dataloader_oversubscribed_rule() {
+  return {.id = "dataloader-oversubscribed",
+          .summary = "The local ranks' threads and workers take the training thread's core.",
+          .evidence =
+              "The training thread spends a tenth of the step or more in the run queue, and the "
+              "rank has more compute threads, or more busy workers, than its share of the cores.",
+          .fix =
+              "Set OMP_NUM_THREADS or num_workers to what fits the cores over the local ranks. "
+              "Both are per rank.",
+          .gain = "Model. The training thread gets back its time in the run queue.",
+          .check = check_dataloader_oversubscribed};
+}
+
+}  // namespace stepscope

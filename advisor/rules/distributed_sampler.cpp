@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advisor/evidence/framework.h"
+#include "advisor/evidence/gradients.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+
+namespace stepscope {
+namespace {
+
+/// That of the first batch of a counted step, so never one for validation; or null.
+const ObjectSettings* find_training_loader(const RankAnalysis& rank) {
+  const auto wait = std::ranges::find_if(rank.episodes, [&](const Episode& episode) {
+    return episode.activity == Activity::LoaderWait && episode.object != 0 &&
+           rank.is_counted(episode.step);
+  });
+  return wait != rank.episodes.end() ? find_settings(rank, "dataloader", wait->object) : nullptr;
+}
+
+/// The ranks of one model share their samples on purpose, so all must be replicas, and all agree.
+bool all_draw_alike(const Analysis& analysis, const ObjectSettings& loader) {
+  const auto digest = loader.get<std::string>("sample_digest");
+  const RankAnalysis& first = analysis.ranks.front();
+  if (analysis.ranks.size() < 2 || !digest || !(uses_ddp(first) || uses_fsdp(first)) ||
+      loader.get<bool>("distributed_sampler") != false) {
+    return false;
+  }
+  return std::ranges::all_of(analysis.ranks, [&](const RankAnalysis& rank) {
+    const ObjectSettings* other = find_training_loader(rank);
+    return other != nullptr && other->get<std::string>("sample_digest") == digest &&
+           other->get<std::int64_t>("length") == loader.get<std::int64_t>("length");
+  });
+}
+
+/// An iterator that was made only to look at one batch is no epoch, so the steps must outlast one.
+bool repeats_its_order(const RankAnalysis& rank, const ObjectSettings& loader) {
+  const auto length = loader.get<std::int64_t>("length");
+  const std::int64_t batches = std::max<std::int64_t>(1, rank.steps.front().counts.batches);
+  return loader.get<bool>("shuffle") == true && loader.get<std::int64_t>("set_epoch_calls") == 0 &&
+         loader.get<std::int64_t>("epochs") > 1 && length &&
+         rank.info.log.total_steps * batches > *length;
+}
+
+Finding describe_shared_samples(const Analysis& analysis, const ObjectSettings& loader) {
+  const Framework framework = framework_of(analysis.ranks.front());
+  Finding finding{.title = "All ranks draw the same samples", .site = loader.site};
+  finding.evidence = {
+      {fmt::format("On all {}, the {} drew the same indices for its first batch.",
+                   format_count(std::ssize(analysis.ranks), "rank"),
+                   loader.get<std::string>("sampler").value_or("sampler")),
+       static_cast<double>(analysis.ranks.size()), "count"},
+      {"Unless the dataset itself differs from rank to rank, they compute the same gradient."}};
+  if (framework == Framework::Accelerate) {
+    finding.fix = "loader = accelerator.prepare(loader)";
+  } else if (framework == Framework::Lightning) {
+    finding.fix = "Trainer(use_distributed_sampler=True)";
+  } else {
+    finding.fix = fmt::format(
+        "DataLoader(..., sampler=DistributedSampler(dataset, shuffle={})) with no shuffle= of its "
+        "own, and sampler.set_epoch(epoch) before each epoch",
+        loader.get<bool>("shuffle") == true ? "True" : "False");
+  }
+  finding.risk = fmt::format(
+      "An epoch then has 1/{0} of the steps, and a step {0} times the distinct samples. Check the "
+      "learning rate and its schedule.",
+      analysis.world_size);
+  return finding;
+}
+
+Finding describe_repeated_order(const ObjectSettings& loader) {
+  const std::int64_t epochs = loader.get<std::int64_t>("epochs").value_or(0);
+  return {.title = "Every epoch has the same order",
+          .fix = "loader.sampler.set_epoch(epoch)  # before each epoch",
+          .site = loader.site,
+          .evidence = {{fmt::format("In {}, set_epoch was never called on the DistributedSampler, "
+                                    "so each rank sees the same batches again.",
+                                    format_count(epochs, "epoch")),
+                        static_cast<double>(epochs), "count"}}};
+}
+
+RuleResult check_distributed_sampler(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  const ObjectSettings* loader = find_training_loader(analysis.ranks.front());
+  if (loader == nullptr) return without_settings(analysis);
+  const bool shared = all_draw_alike(analysis, *loader);
+  if (!shared && !repeats_its_order(analysis.ranks.front(), *loader)) return NothingFound{};
+  Finding finding =
+      shared ? describe_shared_samples(analysis, *loader) : describe_repeated_order(*loader);
+  finding.changes_numerics = true;
+  return Proposal{.finding = std::move(finding)};
+}
+
+}  // namespace
+
+Rule distributed_sampler_rule() {
+  return {.id = "distributed-sampler",
+          .summary = "The ranks read the same samples, or each epoch repeats the last one's order.",
+          .evidence =
+              "Under DDP or FSDP, the training loader has no distributed sampler and draws the "
+              "same first indices on every rank. Or a shuffling DistributedSampler has begun a "
+              "second epoch with no call of set_epoch.",
+          .fix = "Use a DistributedSampler, and call its set_epoch before each epoch.",
+          .gain = "None: the step is the same, but the job learns more from it.",
+          .needs_no_gain = true,
+          .check = check_distributed_sampler};
+}
+
+}  // namespace stepscope

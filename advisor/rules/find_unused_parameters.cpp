@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "advisor/evidence/framework.h"
+#include "advisor/evidence/gradients.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+#include "analyzer/statistics.h"
+#include "trace/names.h"
+
+namespace stepscope {
+namespace {
+
+/// The walk visits some five autograd nodes for each parameter.
+constexpr Nanos kWalkPerParameter = 2 * kMicrosecond;
+
+/// DDP tells the ranks which parameters were used by summing an int32 for each.
+bool is_usage_map(const Collective& one) {
+  return one.op == CollectiveOp::AllReduce && one.phase == Phase::Backward &&
+         dtype_bytes(one.dtype) == 4 && one.dtype.find("loat") == std::string::npos;
+}
+
+bool searches_in_vain(const RankAnalysis& rank) {
+  return find_setting<bool>(rank, "ddp", "find_unused_parameters") == true &&
+         find_setting<std::int64_t>(rank, "ddp", "unused_parameters") == 0;
+}
+
+Edit stop_searching(const CollectiveSet& maps, Nanos host_ns) {
+  return [=](Scenario& scenario) {
+    maps.removed()(scenario);
+    for (std::size_t r = 0; r < scenario.analysis().ranks.size(); ++r) {
+      const RankAnalysis& rank = scenario.analysis().ranks[r];
+      // The walk is the last thing that each forward pass does.
+      std::uint32_t forward = kNoIndex;
+      for (std::uint32_t n = 0; n < rank.graph.nodes.size(); ++n) {
+        const Node& node = rank.graph.nodes[n];
+        if (node.kind != NodeKind::Host) continue;
+        if (node.phase == Phase::Forward) forward = n;
+        if (node.phase != Phase::Backward) continue;
+        shorten_host_before(scenario, r, std::exchange(forward, kNoIndex), host_ns);
+      }
+    }
+  };
+}
+
+RuleResult check_find_unused_parameters(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  const RankAnalysis& rank = analysis.ranks.front();
+  if (!std::ranges::all_of(analysis.ranks, searches_in_vain)) {
+    return analysis.world_size > 1 ? without_settings(analysis) : NothingFound{};
+  }
+  const CollectiveSet maps = find_gradient_exchange(analysis).where(is_usage_map);
+  const Traffic traffic = measure_traffic(analysis, maps);
+  const auto parameters = find_setting<std::int64_t>(rank, "optimizer", "parameters").value_or(0);
+  const Nanos walk_ns = parameters * kWalkPerParameter;
+
+  Finding finding{.title = "DDP searches for unused parameters, and finds none",
+                  .fix = word_ddp_argument(rank, "find_unused_parameters=False"),
+                  .site = site_of_settings(rank, "ddp"),
+                  .risk = "If some later step does skip a parameter, DDP stops with an error.",
+                  .changes = {{"ddp.find_unused_parameters", "false"}}};
+  finding.evidence = {
+      {fmt::format("In {}, every parameter got a gradient on every rank.",
+                   format_count(std::ssize(rank.steps), "recorded step")), 0, "count"},
+      {fmt::format("Each step walks the autograd graph, and spends {} on one more all-reduce.",
+                   format_duration(traffic.transfer_ns)),
+       share(traffic.transfer_ns, kMicrosecond), "us", rank.info.rank, traffic.longest}};
+  return Proposal{.finding = std::move(finding),
+                  .gain = Gain{.expected = stop_searching(maps, walk_ns),
+                               .optimistic = stop_searching(maps, 3 * walk_ns),
+                               .pessimistic = stop_searching(maps, 0),
+                               .method = Method::Model,
+                               .assumption = "The walk takes 2 µs for each parameter."}};
+}
+
+}  // namespace
+
+Rule find_unused_parameters_rule() {
+  return {.id = "find-unused-parameters",
+          .summary = "find_unused_parameters is on, and no parameter is unused.",
+          .evidence = "DDP searched in every recorded backward pass, on every rank, and found none.",
+          .fix = "Set find_unused_parameters=False.",
+          .gain =
+              "Model. The all-reduce of the map of used parameters vanishes, and so does the walk "
+              "of the autograd graph, taken as 2 µs for each parameter.",
+          .check = check_find_unused_parameters};
+}
+
+}  // namespace stepscope

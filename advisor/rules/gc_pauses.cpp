@@ -1,0 +1,54 @@
+#include "advisor/evidence/settings.h"
+#include "advisor/evidence/stalls.h"
+#include "advisor/rule.h"
+
+namespace stepscope {
+namespace {
+
+RuleResult check_gc_pauses(const RuleContext& context) {
+  const auto stalls = find_recurring_stalls(context.analysis, Activity::GarbageCollection);
+  if (!stalls) return without_stalls(context.analysis);
+  const RankAnalysis& rank = context.analysis.ranks.front();
+  const bool frozen = find_setting<std::int64_t>(rank, "torch", "gc_frozen") > 0;
+  const bool automatic = find_setting<bool>(rank, "torch", "gc_enabled").value_or(true);
+
+  Finding finding = describe_stalls(*stalls, "Python's garbage collector stalls steps",
+                                    "A collection holds up training");
+  if (context.analysis.world_size > 1) {
+    finding.evidence.push_back({"While one rank collects, the others wait for it."});
+  }
+  if (!frozen) {
+    finding.fix = "gc.collect(); gc.freeze()  # once, just before the training loop";
+    finding.changes = {{"torch.gc_frozen", "true"}};
+  } else if (automatic) {
+    finding.fix = "gc.disable(), and call gc.collect() only every 1000 steps, on all ranks at once";
+    finding.risk = "Tensors in reference cycles keep their memory until the next collection.";
+  } else {
+    finding.fix = "Call gc.collect() a tenth as often, in the same step on all ranks";
+    finding.site = stalls->site;
+  }
+  const double kept = frozen ? 0.1 : 0.02;
+  Gain gain{.expected = shorten_stalls(Activity::GarbageCollection, kept),
+            .optimistic = shorten_stalls(Activity::GarbageCollection, 0),
+            .pessimistic = shorten_stalls(Activity::GarbageCollection, 0.25)};
+  if (!frozen) gain.assumption = "Nearly all objects that a collection walks date from start-up.";
+  add_unseen_stalls(context, *stalls, kept, gain);
+  return Proposal{.finding = std::move(finding), .gain = std::move(gain)};
+}
+
+}  // namespace
+
+Rule gc_pauses_rule() {
+  return {.id = "gc-pauses",
+          .summary = "Python's garbage collections stall steps, on each rank at its own time.",
+          .evidence =
+              "Collections of a millisecond or more recur after start-up, in the window or in the "
+              "log of the whole run.",
+          .fix =
+              "Call gc.freeze() before the loop, so that collections skip what imports and set-up "
+              "made. If that is done, collect on a schedule that all ranks share.",
+          .gain = "Replay. Collections all but vanish, and with them the other ranks' waiting.",
+          .check = check_gc_pauses};
+}
+
+}  // namespace stepscope

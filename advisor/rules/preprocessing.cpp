@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include "advisor/evidence/crowding.h"
+#include "advisor/evidence/loader.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// `relief` is the part of the training thread's time without a core that the workers caused.
+Edit prepare_in_advance(Nanos wait_ns, double relief) {
+  return [=](Scenario& scenario) {
+    feed_batches(wait_ns, 0)(scenario);
+    relieve_crowding(scenario, relief);
+  };
+}
+
+RuleResult check_preprocessing(const RuleContext& context) {
+  const std::optional<LoaderUse> use = find_loader_use(context.analysis);
+  if (!use || !use->preparation || !use->preparation->cpu_ns) {
+    return without_preparations(context.analysis);
+  }
+  const Preparation& batch = *use->preparation;
+  const std::optional<double> cores = find_own_cores(context.analysis, *use->rank);
+  if (!cores || 2 * *batch.cpu_ns < batch.length_ns) return NothingFound{};
+
+  const HandOver hand_over = hand_over_cost(*use);
+  const Nanos worker_ns = use->per_step(*batch.cpu_ns);
+  const Nanos run_queue_ns = measure_thread_load(*use->rank).value_or(ThreadLoad()).run_queue_ns;
+  const double relief = use->workers > 0 ? std::min(1.0, share(worker_ns, run_queue_ns)) : 0;
+  const Nanos rest_ns = context.step_with(prepare_in_advance(hand_over.usual_ns, relief));
+  const Nanos limit_ns = cpu_limited_step_ns(*use, *cores, worker_ns, rest_ns);
+  // Collating costs something too, and no fix removes that.
+  if (5 * worker_ns < rest_ns || share(limit_ns, rest_ns) < 1.15) return NothingFound{};
+
+  const int rank = use->rank->info.rank;
+  Finding finding = describe_loader_wait(*use, "Preprocessing needs more cores than there are");
+  finding.evidence.insert(
+      finding.evidence.begin(),
+      {{fmt::format("A batch takes {} of CPU time to prepare: {} busy cores at the pace of the "
+                    "rest of the step.",
+                    format_duration(*batch.cpu_ns), format_number(share(worker_ns, rest_ns))),
+        share(*batch.cpu_ns, kMicrosecond), "us", rank, batch.longest},
+       {fmt::format("Each rank has {} for that and for training, so no number of workers gets the "
+                    "step under {}.",
+                    *cores == 1 ? "1 core" : format_number(*cores) + " cores", format_duration(limit_ns)),
+        *cores, "count", rank}});
+  finding.fix = fmt::format(
+      "Decode, resize or tokenise once, offline, or cache the results in memory{}. Or give each "
+      "rank {} cores.",
+      context.analysis.has_gpu() ? ", or move that work to the GPU with NVIDIA DALI" : "",
+      (worker_ns + rest_ns - 1) / rest_ns + 1);
+  finding.risk = "Random augmentation must stay outside what is cached, or every epoch repeats it.";
+  return Proposal{
+      .finding = std::move(finding),
+      .gain = Gain{.expected = prepare_in_advance(hand_over.usual_ns, relief),
+                   .optimistic = prepare_in_advance(hand_over.least_ns, relief > 0 ? 1 : 0),
+                   .pessimistic = prepare_in_advance(hand_over.most_ns, 0.8 * relief),
+                   .assumption = "What is left of the preparation fits the cores."}};
+}
+
+}  // namespace
+
+Rule preprocessing_rule() {
+  return {.id = "preprocessing",
+          .summary = "Preparing batches takes more CPU time than the rank's cores can give.",
+          .evidence =
+              "At least half of a batch's preparation is CPU time, and the rank's share of the "
+              "cores cannot do that work and the training thread's within 1.15 steps. More "
+              "workers would not help.",
+          .fix =
+              "Preprocess offline, cache the results in memory, decode and augment on the GPU "
+              "with NVIDIA DALI, or ask for more cores.",
+          .gain =
+              "Replay. Each wait shrinks to a hand-over, and the training thread gets back the "
+              "time that it spent without a core while workers ran.",
+          .check = check_preprocessing};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,59 @@
+#include "advisor/evidence/framework.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/evidence/stalls.h"
+#include "advisor/rule.h"
+
+namespace stepscope {
+namespace {
+
+/// Padded or dynamic shapes make the passes slower by the factor `slowdown`.
+Edit compile_once(double slowdown) {
+  return [=](Scenario& scenario) {
+    shorten_stalls(Activity::Compilation, 0)(scenario);
+    scenario.edit(scenario.analysis().has_gpu() ? NodeKind::Kernel : NodeKind::Host,
+                  [=](const RankAnalysis& /*rank*/, const Node& node, NodeState& state) {
+                    const bool pass = node.phase == Phase::Forward || node.phase == Phase::Backward;
+                    if (pass) state.scale(slowdown);
+                  });
+  };
+}
+
+RuleResult check_recompilation(const RuleContext& context) {
+  const auto stalls = find_recurring_stalls(context.analysis, Activity::Compilation);
+  if (!stalls) return without_stalls(context.analysis);
+  const RankAnalysis& rank = context.analysis.ranks.front();
+  const bool shapes_vary = find_setting<bool>(rank, "torch", "input_shapes_vary").value_or(false);
+  const bool dynamic = find_setting<bool>(rank, "compile", "dynamic").value_or(false);
+
+  Finding finding = describe_stalls(*stalls, "torch.compile keeps compiling again",
+                                    "Compiling holds up training");
+  finding.site = site_of_settings(rank, "compile");
+  if (shapes_vary) finding.evidence.push_back({"The shapes of the batches vary."});
+  finding.fix = dynamic ? "Run with TORCH_LOGS=recompiles, and keep constant what the failed guards name"
+                        : "Pad batches to one shape, or torch.compile(model, dynamic=True). If it "
+                          "is not a shape that changes, TORCH_LOGS=recompiles says what does.";
+  Gain gain{.expected = compile_once(1),
+            .pessimistic = compile_once(dynamic ? 1 : 1.25),
+            .assumption =
+                "It would go on at this rate. It stops once every shape has been seen, or falls "
+                "back to eager code at torch._dynamo.config.recompile_limit."};
+  add_unseen_stalls(context, *stalls, 0, gain);
+  return Proposal{.finding = std::move(finding), .gain = std::move(gain)};
+}
+
+}  // namespace
+
+Rule recompilation_rule() {
+  return {.id = "recompilation",
+          .summary = "torch.compile compiles again after the warm-up.",
+          .evidence =
+              "Two or more steps after start-up compile, in the window or in the log of the whole "
+              "run. Where the log shows that it has stopped, its cost is spread over the run.",
+          .fix = "Pad inputs to fixed shapes, or compile with dynamic=True.",
+          .gain =
+              "Replay. The compilations vanish. The range allows for padded or dynamic shapes "
+              "making the passes a quarter slower.",
+          .check = check_recompilation};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,166 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "advisor/evidence/framework.h"
+#include "advisor/evidence/gradients.h"
+#include "advisor/evidence/settings.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::int64_t kLatencyBoundBytes = 1 << 20;
+constexpr double kLeastCallsPerPass = 16;
+constexpr std::int64_t kBucketBytes = 25 << 20;
+/// Stands for a bucket where sizes were not recorded.
+constexpr std::int64_t kCallsPerBucket = 64;
+/// The host's cost of one call of torch.distributed, where no operators were recorded.
+constexpr Nanos kUsualCallCost = 30 * kMicrosecond;
+
+Nanos host_cost_per_call_ns(const RankAnalysis& rank) {
+  Nanos total_ns = 0;
+  std::int64_t count = 0;
+  for (const RangeGroup& range : rank.ranges) {
+    if (!range.name.starts_with("c10d::")) continue;
+    total_ns += range.total_ns;
+    count += range.count;
+  }
+  return count > 0 ? total_ns / count : kUsualCallCost;
+}
+
+/// What a transfer takes however small it is, and what each byte adds at the best rate seen.
+struct LinkCost {
+  Nanos latency_ns = 0;
+  double ns_per_byte = 0;
+};
+
+LinkCost measure_link(const Analysis& analysis, const std::vector<const Collective*>& small) {
+  std::vector<Nanos> transfers_ns;
+  transfers_ns.reserve(small.size());
+  for (const Collective* one : small) transfers_ns.push_back(one->time.length_ns() - one->wait_ns);
+  double best_bytes_per_s = 0;
+  for (const CollectiveGroup& group : analysis.collective_groups) {
+    best_bytes_per_s = std::max(best_bytes_per_s, group.algorithm_bytes_per_s.value_or(0));
+  }
+  return {median(std::move(transfers_ns)), share(kSecond, best_bytes_per_s)};
+}
+
+struct Bucketing {
+  CollectiveSet small;
+  LinkCost link;
+  Nanos call_ns = 0;
+  double payload = 1;  ///< the part of the time beyond the latency that the merged transfer keeps
+};
+
+/// Folds each run of small collectives into its last one.
+void merge_on_rank(const Bucketing& how, Scenario& scenario, std::size_t r, CollectiveSet& gone) {
+  const RankAnalysis& rank = scenario.analysis().ranks[r];
+  std::vector<std::size_t> members;
+  for (std::size_t c = 0; c < rank.collectives.size(); ++c) {
+    if (how.small.has(r, c)) members.push_back(c);
+  }
+  std::int64_t bytes = 0;
+  double payload_ns = 0;
+  for (std::size_t m = 0; m < members.size(); ++m) {
+    const Collective& one = rank.collectives[members[m]];
+    NodeState& transfer = scenario.states(r)[one.transfer_node];
+    bytes += one.bytes.value_or(kBucketBytes / kCallsPerBucket);
+    payload_ns += one.bytes ? static_cast<double>(*one.bytes) * how.link.ns_per_byte
+                            : static_cast<double>(std::max<Nanos>(0, transfer.duration_ns - how.link.latency_ns));
+    const Collective* next = m + 1 < members.size() ? &rank.collectives[members[m + 1]] : nullptr;
+    if (next != nullptr && next->step == one.step && next->backward_pass == one.backward_pass &&
+        bytes < kBucketBytes) {
+      gone.add(r, members[m]);
+      shorten_host_before(scenario, r, launch_node_of(rank, one), how.call_ns);
+      continue;
+    }
+    transfer.duration_ns = how.link.latency_ns + std::llround(how.payload * payload_ns);
+    bytes = 0;
+    payload_ns = 0;
+  }
+}
+
+Edit merge_into_buckets(const Bucketing& how) {
+  return [=](Scenario& scenario) {
+    CollectiveSet gone(scenario.analysis());
+    for (std::size_t r = 0; r < scenario.analysis().ranks.size(); ++r) {
+      merge_on_rank(how, scenario, r, gone);
+    }
+    gone.removed()(scenario);
+  };
+}
+
+std::string word_bucketing_fix(const RankAnalysis& rank, bool in_backward) {
+  if (uses_fsdp(rank)) return "Shard whole blocks as units, and not each small layer";
+  const auto bucket_mb = find_setting<double>(rank, "ddp", "bucket_cap_mb");
+  if (in_backward && bucket_mb && *bucket_mb < 2) return word_ddp_argument(rank, "bucket_cap_mb=25");
+  if (uses_ddp(rank) && !in_backward) {
+    return "values = torch.cat([t.flatten() for t in tensors]); dist.all_reduce(values)";
+  }
+  return "Reduce gradients in buckets: DistributedDataParallel(model) does, in place of a call for "
+         "each parameter. Or torch.cat the tensors, and reduce them in one call.";
+}
+
+RuleResult check_small_collectives(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  const RankAnalysis& rank = analysis.ranks.front();
+  const CollectiveSet small = find_gradient_exchange(analysis).where(
+      [](const Collective& one) { return one.bytes.value_or(0) < kLatencyBoundBytes; });
+  const std::vector<const Collective*> calls = small.counted();
+  if (calls.empty()) return NothingFound{};
+  const Traffic traffic = measure_traffic(analysis, small);
+  const LinkCost link = measure_link(analysis, calls);
+  const auto passes = std::ranges::max(calls, {}, &Collective::backward_pass)->backward_pass;
+  // With no sizes, only brief transfers are known to be small.
+  if (traffic.count < kLeastCallsPerPass * passes ||
+      (!traffic.bytes && link.latency_ns > 100 * kMicrosecond)) {
+    return NothingFound{};
+  }
+
+  Finding finding{.title = "Many small collectives, each paying its latency"};
+  const std::string size =
+      traffic.bytes ? fmt::format(" of {} on average", format_bytes(*traffic.bytes / traffic.count)) : "";
+  finding.evidence = {
+      {fmt::format("Each step makes {} calls of {}{}, which take {} in all.",
+                   format_number(std::round(traffic.count)), to_string(calls.front()->op), size,
+                   format_duration(traffic.time_ns)),
+       traffic.count, "count", rank.info.rank, traffic.longest},
+      {fmt::format("The median one transfers for {}.", format_duration(link.latency_ns)),
+       share(link.latency_ns, kMicrosecond), "us", rank.info.rank}};
+  finding.fix = word_bucketing_fix(rank, calls.front()->phase == Phase::Backward);
+
+  const Nanos call_ns = host_cost_per_call_ns(rank);
+  Gain gain{.expected = merge_into_buckets({small, link, call_ns, 0.5}),
+            .optimistic = merge_into_buckets({small, link, 3 * call_ns / 2, 0}),
+            .pessimistic = merge_into_buckets({small, link, call_ns / 4, 1})};
+  if (lacks_peers(analysis) || !traffic.bytes) {
+    gain.method = Method::Model;
+    gain.assumption =
+        "The ranks that were not recorded gain as much, and half of the time beyond the latency "
+        "is the bytes' own.";
+  }
+  return Proposal{.finding = std::move(finding), .gain = std::move(gain), .substantial = 20 * traffic.time_ns > context.step_ns};
+}
+
+}  // namespace
+
+Rule small_collectives_rule() {
+  return {.id = "small-collectives",
+          .summary = "A step makes many small reductions, where a few large ones would do.",
+          .evidence =
+              "Sixteen or more all-reduces or reduce-scatters of under 1 MiB for each backward "
+              "pass; where sizes were not recorded, with a median under 100 µs. Those of layers "
+              "that communicate in both passes, such as SyncBatchNorm, cannot be merged and do not "
+              "count.",
+          .fix = "Reduce gradients in buckets, as DDP does, or concatenate the tensors first.",
+          .gain =
+              "Replay. They merge into buckets of 25 MiB, which pay the latency and the host's "
+              "call once. It is a model where sizes or peers were not recorded.",
+          .check = check_small_collectives};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,162 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "advisor/evidence/crowding.h"
+#include "advisor/format.h"
+#include "advisor/rule.h"
+#include "analyzer/job/warnings.h"
+#include "analyzer/replay/what_if.h"
+#include "analyzer/statistics.h"
+
+namespace stepscope {
+namespace {
+
+/// A kind of work is a phase on the device, or a phase and an activity on the host.
+constexpr std::size_t kWorkKinds = kPhases.size() * (kActivityCount + 1);
+using TimeByWork = std::array<double, kWorkKinds>;
+
+std::optional<std::size_t> kind_of_work(const Node& node) {
+  const bool on_device = node.kind == NodeKind::Kernel || node.kind == NodeKind::Copy;
+  if (!on_device && node.kind != NodeKind::Host) return std::nullopt;
+  const std::size_t activity = on_device ? kActivityCount : static_cast<std::size_t>(node.activity);
+  return activity * kPhases.size() + static_cast<std::size_t>(node.phase);
+}
+
+TimeByWork work_per_step(const Scenario& scenario, std::size_t r) {
+  const RankAnalysis& rank = scenario.analysis().ranks[r];
+  TimeByWork work{};
+  for (std::size_t n = 0; n < rank.graph.nodes.size(); ++n) {
+    const auto kind = kind_of_work(rank.graph.nodes[n]);
+    if (kind && rank.is_counted(rank.graph.nodes[n].step)) {
+      work[*kind] += share(scenario.states(r)[n].duration_ns, rank.counted_steps);
+    }
+  }
+  return work;
+}
+
+TimeByWork median_work(const Scenario& scenario) {
+  const Analysis& analysis = scenario.analysis();
+  std::array<std::vector<double>, kWorkKinds> by_kind;
+  for (std::uint32_t r = 0; r < analysis.ranks.size(); ++r) {
+    if (std::ranges::count(analysis.stragglers, r, &Straggler::rank) > 0) continue;
+    const TimeByWork work = work_per_step(scenario, r);
+    for (std::size_t kind = 0; kind < kWorkKinds; ++kind) by_kind[kind].push_back(work[kind]);
+  }
+  TimeByWork medians{};
+  std::ranges::transform(by_kind, medians.begin(), median<double>);
+  return medians;
+}
+
+/// Takes `part` of its excess over the peers out of each kind of a straggler's work. Unlike setting
+/// the rank aside, this leaves it as likely to be last as any other.
+Edit level_with_peers(double part) {
+  return [=](Scenario& scenario) {
+    const TimeByWork peers = median_work(scenario);
+    for (const Straggler& straggler : scenario.analysis().stragglers) {
+      const TimeByWork own = work_per_step(scenario, straggler.rank);
+      const std::vector<Node>& nodes = scenario.analysis().ranks[straggler.rank].graph.nodes;
+      for (std::size_t n = 0; n < nodes.size(); ++n) {
+        const auto kind = kind_of_work(nodes[n]);
+        if (!kind || own[*kind] <= peers[*kind]) continue;
+        scenario.states(straggler.rank)[n].scale(1 - part * (1 - peers[*kind] / own[*kind]));
+      }
+    }
+  };
+}
+
+std::vector<std::string_view> root_causes_of(Cause cause) {
+  switch (cause) {
+    case Cause::DataLoading:
+      return {"dataloader-oversubscribed", "dataloader-restart", "dataloader-workers",
+              "preprocessing", "small-files"};
+    case Cause::OtherHost:
+      return {"allocator-churn", "blocking-checkpoint", "gc-pauses", "recompilation"};
+    case Cause::Sync:
+      return {"host-sync"};
+    default:
+      return {"dataloader-oversubscribed", "preprocessing"};
+  }
+}
+
+std::string word_straggler_fix(const Analysis& analysis, const Straggler& straggler) {
+  const RankAnalysis& rank = analysis.ranks[straggler.rank];
+  const std::string where = rank.info.machine.host.empty() ? "its host" : rank.info.machine.host;
+  const Nanos run_queue_ns = measure_thread_load(rank).value_or(ThreadLoad()).run_queue_ns;
+  if (straggler.cause == Cause::DataLoading) {
+    return fmt::format("Check the storage on {}, and whether this rank's samples are larger", where);
+  }
+  if (!rank.devices.empty() && straggler.cause == Cause::Compute) {
+    return fmt::format(
+        "Run nvidia-smi -q -d PERFORMANCE on {} to see whether the GPU is throttled. If not, "
+        "balance the ranks' work, such as their sequence lengths.",
+        where);
+  }
+  if (2 * run_queue_ns > straggler.cause_excess_ns) {
+    return fmt::format("Its training thread lacks a core for {} a step. See what else runs on {}.",
+                       format_duration(run_queue_ns), where);
+  }
+  return fmt::format(
+      "Look for work that only this rank does, such as logging or larger inputs. Then check its "
+      "CPU affinity, and what else runs on {}.",
+      where);
+}
+
+void describe_straggler(const Analysis& analysis, const Straggler& straggler, Finding& finding) {
+  const RunInfo& info = analysis.ranks[straggler.rank].info;
+  finding.ranks.push_back(info.rank);
+  finding.evidence.push_back(
+      {fmt::format("Rank {}{} causes {} of the waiting in collectives: {} a step for each peer.",
+                   info.rank, info.machine.host.empty() ? "" : " on " + info.machine.host,
+                   format_percent(straggler.share), format_duration(straggler.peer_wait_ns)),
+       share(straggler.peer_wait_ns, kMicrosecond), "us", info.rank, straggler.worst});
+  const std::string phase = straggler.phase == Phase::Other
+                                ? "outside the data, forward, backward and optimizer phases"
+                                : fmt::format("in the {} phase", to_string(straggler.phase));
+  finding.evidence.push_back(
+      {fmt::format("It spends {} a step more than its peers on {}{}, and loses most {}.",
+                   format_duration(straggler.cause_excess_ns), display_name(straggler.cause),
+                   straggler.range.empty() ? "" : " (" + straggler.range + ")", phase),
+       share(straggler.cause_excess_ns, kMicrosecond), "us", info.rank});
+}
+
+RuleResult check_straggler(const RuleContext& context) {
+  const Analysis& analysis = context.analysis;
+  if (analysis.world_size > 1 && analysis.ranks.size() < 2) {
+    return NotChecked{"It needs the traces of two ranks or more."};
+  }
+  if (analysis.stragglers.empty()) return NothingFound{};
+  const Straggler& worst = *std::ranges::max_element(analysis.stragglers, {}, &Straggler::share);
+  Proposal proposal{.yields_to = root_causes_of(worst.cause)};
+  // What is left once its cause is mended is the usual jitter.
+  if (std::ranges::any_of(proposal.yields_to, [&](auto rule) { return context.has_planned(rule); }) &&
+      2 * (context.step_ns - context.step_with(level_with_peers(1))) < worst.peer_wait_ns) {
+    return NothingFound{};
+  }
+  Finding& finding = proposal.finding;
+  for (const Straggler& straggler : analysis.stragglers) describe_straggler(analysis, straggler, finding);
+  finding.title = fmt::format("The others wait for {}", describe_ranks(finding.ranks));
+  finding.fix = word_straggler_fix(analysis, worst);
+  proposal.gain = Gain{.expected = level_with_peers(1),
+                       .optimistic = remove_stragglers,
+                       .pessimistic = level_with_peers(0.85),
+                       .assumption = "It can be made as fast as its peers, without adding to their work."};
+  return proposal;
+}
+
+}  // namespace
+
+Rule straggler_rule() {
+  return {.id = "straggler",
+          .summary = "One rank is late for the collectives, and the others wait.",
+          .evidence =
+              "One rank, or a few, cause most of the waiting, by time and in at least half of the "
+              "steps, and it is at least 2% of the step. Where another rule finds the cause, such "
+              "as a slow loader or collections on that rank, that rule leads.",
+          .fix = "Look at the named rank, on its host, in the phase in which it loses time.",
+          .gain = "Replay. Each kind of its work takes no longer than on the median peer.",
+          .check = check_straggler};
+}
+
+}  // namespace stepscope
