@@ -46,7 +46,10 @@ double rerun_margin(const Analysis& analysis) {
 class Planner {
  public:
   Planner(const Analysis& analysis, const std::vector<const Rule*>& rules)
-      : analysis_(analysis), expected_(analysis), step_ns_(analysis.step_ns), basis_(analysis.basis) {
+      : analysis_(analysis),
+        expected_(analysis),
+        step_ns_(analysis.step_ns),
+        basis_(analysis.basis) {
     for (const Rule* rule : rules) {
       candidates_.push_back({.rule = rule});
       if (rule->needs_no_gain) need_no_gain_.push_back(rule->id);

@@ -42,7 +42,8 @@ void relieve_crowding(Scenario& scenario, double part) {
     if (!step.cpu_ns || !step.run_queue_ns) return;
     // It is taken from the recorded length, so that two fixes do not both remove it.
     const double queued = part * share(*step.run_queue_ns, *step.cpu_ns + *step.run_queue_ns);
-    const auto relieved_ns = static_cast<Nanos>((1 - queued) * static_cast<double>(node.duration_ns));
+    const auto relieved_ns =
+        static_cast<Nanos>((1 - queued) * static_cast<double>(node.duration_ns));
     state.duration_ns = std::min<Nanos>(state.duration_ns, relieved_ns);
   });
 }

@@ -78,7 +78,8 @@ std::vector<const Collective*> CollectiveSet::counted() const {
   const RankAnalysis& rank = analysis_->ranks.front();
   std::vector<const Collective*> found;
   for (std::size_t c = 0; c < rank.collectives.size(); ++c) {
-    if (has(0, c) && rank.is_counted(rank.collectives[c].step)) found.push_back(&rank.collectives[c]);
+    if (has(0, c) && rank.is_counted(rank.collectives[c].step))
+      found.push_back(&rank.collectives[c]);
   }
   return found;
 }
@@ -116,7 +117,8 @@ Traffic measure_traffic(const Analysis& analysis, const CollectiveSet& collectiv
     if (traffic.bytes) *traffic.bytes += share(*collective->bytes, steps);
     traffic.time_ns += collective->time.length_ns();
     traffic.transfer_ns += collective->time.length_ns() - collective->wait_ns;
-    if (collective->time.length_ns() > traffic.longest.length_ns()) traffic.longest = collective->time;
+    if (collective->time.length_ns() > traffic.longest.length_ns())
+      traffic.longest = collective->time;
   }
   traffic.time_ns /= steps;
   traffic.transfer_ns /= steps;
@@ -145,7 +147,8 @@ Nanos exposed_transfer_ns(const RuleContext& context, const CollectiveSet& colle
   return context.step_ns - context.step_with(collectives.scaled(0));
 }
 
-double factor_for_gain(const RuleContext& context, const CollectiveSet& collectives, Nanos gain_ns) {
+double factor_for_gain(const RuleContext& context, const CollectiveSet& collectives,
+                       Nanos gain_ns) {
   constexpr int kHalvings = 7;
   double low = 0;
   double high = 1;
@@ -168,15 +171,17 @@ std::uint32_t launch_node_of(const RankAnalysis& rank, const Collective& collect
   return kNoIndex;
 }
 
-void shorten_host_before(Scenario& scenario, std::size_t rank, std::uint32_t node, Nanos length_ns) {
+void shorten_host_before(Scenario& scenario, std::size_t rank, std::uint32_t node,
+                         Nanos length_ns) {
   const Graph& graph = scenario.analysis().ranks[rank].graph;
   if (node == kNoIndex) return;
   const Phase phase = graph.nodes[node].phase;
   while (length_ns > 0 && graph.nodes[node].kind == NodeKind::Host &&
          graph.nodes[node].phase == phase) {
     NodeState& state = scenario.states(rank)[node];
-    const Nanos taken_ns =
-        graph.nodes[node].activity == Activity::Running ? std::min<Nanos>(state.duration_ns, length_ns) : 0;
+    const Nanos taken_ns = graph.nodes[node].activity == Activity::Running
+                               ? std::min<Nanos>(state.duration_ns, length_ns)
+                               : 0;
     state.duration_ns = state.duration_ns - taken_ns;
     length_ns -= taken_ns;
     const auto edges = graph.edges_into(node);
@@ -201,18 +206,20 @@ bool lacks_peers(const Analysis& analysis) {
 
 bool communicates_by_cpu(const Analysis& analysis) {
   const RunInfo& first = analysis.ranks.front().info;
-  const bool one_host = first.local_world_size
-                            ? *first.local_world_size >= analysis.world_size
-                            : !lacks_peers(analysis) && !first.machine.host.empty() &&
-                                  std::ranges::all_of(analysis.ranks, [&](const RankAnalysis& rank) {
-                                    return rank.info.machine.host == first.machine.host;
-                                  });
+  const bool one_host =
+      first.local_world_size
+          ? *first.local_world_size >= analysis.world_size
+          : !lacks_peers(analysis) && !first.machine.host.empty() &&
+                std::ranges::all_of(analysis.ranks, [&](const RankAnalysis& rank) {
+                  return rank.info.machine.host == first.machine.host;
+                });
   return one_host && std::ranges::all_of(analysis.ranks.front().collectives, &Collective::on_host);
 }
 
 std::vector<std::string_view> exact_communication_fixes() {
-  return {"comm-overlap",  "gloo-on-gpu",          "low-bandwidth", "nccl-gdr",         "nccl-interface",
-          "nccl-p2p",      "nccl-socket-fallback", "no-sync",       "small-collectives"};
+  return {"comm-overlap",     "gloo-on-gpu", "low-bandwidth",        "nccl-gdr",
+          "nccl-interface",   "nccl-p2p",    "nccl-socket-fallback", "no-sync",
+          "small-collectives"};
 }
 
 }  // namespace stepscope

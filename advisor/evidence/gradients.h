@@ -38,7 +38,7 @@ struct Traffic {
   double count = 0;
   std::optional<double> bytes;  ///< empty if some sizes are unknown
   Nanos time_ns = 0;
-  Nanos transfer_ns = 0;        ///< less the waiting for recorded peers
+  Nanos transfer_ns = 0;  ///< less the waiting for recorded peers
   Interval longest;
 };
 Traffic measure_traffic(const Analysis& analysis, const CollectiveSet& collectives);

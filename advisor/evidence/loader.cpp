@@ -72,7 +72,8 @@ std::optional<Preparation> measure_preparation(const LoaderUse& use) {
   for (const Episode& fetch : use.rank->fetches) {
     if (fetch.object != use.object && fetch.object != 0) continue;
     fetches.push_back(&fetch);
-    lengths_ns.push_back(std::max<Nanos>(0, fetch.time.length_ns() - fetch.run_queue_ns.value_or(0)));
+    lengths_ns.push_back(
+        std::max<Nanos>(0, fetch.time.length_ns() - fetch.run_queue_ns.value_or(0)));
     if (fetch.time.length_ns() > preparation.longest.length_ns()) preparation.longest = fetch.time;
   }
   if (fetches.empty()) {
@@ -124,7 +125,8 @@ std::optional<LoaderUse> find_loader_use(const Analysis& analysis) {
 
 RuleResult without_preparations(const Analysis& analysis) {
   if (measure_thread_load(analysis.ranks.front())) return NothingFound{};
-  return NotChecked{"It needs the CPU time and the reads of loader workers, which `stepscope record` keeps."};
+  return NotChecked{
+      "It needs the CPU time and the reads of loader workers, which `stepscope record` keeps."};
 }
 
 Finding describe_loader_wait(const LoaderUse& use, std::string title) {

@@ -157,13 +157,14 @@ std::optional<RecurringStalls> find_recurring_stalls(const Analysis& analysis, A
 Finding describe_stalls(const RecurringStalls& stalls, std::string title,
                         std::string_view subject) {
   const StallRecord& record = stalls.record();
-  const std::string how_often = record.interval_steps() <= 1
-                                    ? "in most steps"
-                                    : fmt::format("every {}", format_count(record.interval_steps(), "step"));
-  const std::string text =
-      fmt::format("{} for {} {}: {} a step on average, from {} in the {}.", subject,
-                  format_duration(record.each_ns()), how_often, format_duration(record.per_step_ns()),
-                  format_count(record.count, "stall"), stalls.whole_run ? "whole run" : "window");
+  const std::string how_often =
+      record.interval_steps() <= 1
+          ? "in most steps"
+          : fmt::format("every {}", format_count(record.interval_steps(), "step"));
+  const std::string text = fmt::format(
+      "{} for {} {}: {} a step on average, from {} in the {}.", subject,
+      format_duration(record.each_ns()), how_often, format_duration(record.per_step_ns()),
+      format_count(record.count, "stall"), stalls.whole_run ? "whole run" : "window");
   return {.title = std::move(title),
           .evidence = {{text, share(record.per_step_ns(), kMicrosecond), "us", stalls.longest_rank,
                         stalls.longest}},
@@ -186,13 +187,15 @@ void add_unseen_stalls(const RuleContext& context, const RecurringStalls& stalls
     // A GPU may have had up to a step of work queued, and have run on.
     const Nanos hidden_ns = context.analysis.has_gpu() ? context.analysis.step_ns : 0;
     const double exposed = 1 - share(hidden_ns, stalls.whole_run->each_ns());
-    whole_gain_ns = std::max(0.0, exposed - kept) * static_cast<double>(stalls.whole_run->per_step_ns());
+    whole_gain_ns =
+        std::max(0.0, exposed - kept) * static_cast<double>(stalls.whole_run->per_step_ns());
   }
   gain.outside_window_ns = std::llround(whole_gain_ns) - typical_gain_ns;
   if (kept < 1) {
     gain.outside_window_kept_ns = std::llround(
         std::max(0.0, static_cast<double>(gain.outside_window_ns) * kept / (1 - kept)));
-    gain.outside_window_kept_ns = std::min(gain.outside_window_kept_ns, stalls.record().per_step_ns());
+    gain.outside_window_kept_ns =
+        std::min(gain.outside_window_kept_ns, stalls.record().per_step_ns());
   }
 }
 

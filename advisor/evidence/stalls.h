@@ -1,6 +1,6 @@
-// Stalls that strike now and then: collections, checkpoints, compilations and epoch starts. A window
-// of twenty steps may hold none of them, or far more than its share, so the whole-run log sets the
-// rate wherever it knows better.
+// Stalls that strike now and then: collections, checkpoints, compilations and epoch starts. A
+// window of twenty steps may hold none of them, or far more than its share, so the whole-run log
+// sets the rate wherever it knows better.
 #pragma once
 
 #include "advisor/rule.h"

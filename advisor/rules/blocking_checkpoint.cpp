@@ -38,9 +38,10 @@ RuleResult check_blocking_checkpoint(const RuleContext& context) {
                                     "Saving holds up training");
   finding.site = stalls->site;
   finding.fix = word_checkpoint_fix(framework);
-  finding.risk = saves_less_often
-                     ? "A crash loses up to ten times as many steps."
-                     : "The copy takes host memory. Wait for each write before the next, and at exit.";
+  finding.risk =
+      saves_less_often
+          ? "A crash loses up to ten times as many steps."
+          : "The copy takes host memory. Wait for each write before the next, and at exit.";
 
   // A write in the background must still end before the next one begins.
   const Nanos step_ns = context.step_with(shorten_stalls(Activity::Checkpoint, 0));
@@ -54,7 +55,8 @@ RuleResult check_blocking_checkpoint(const RuleContext& context) {
   Gain gain{.expected = shorten_stalls(Activity::Checkpoint, kept),
             .optimistic = shorten_stalls(Activity::Checkpoint, std::max(0.0, kept - 0.1)),
             .pessimistic = shorten_stalls(Activity::Checkpoint, std::min(1.0, kept + 0.2))};
-  if (!saves_less_often) gain.assumption = "Copying the state aside takes a tenth as long as saving it.";
+  if (!saves_less_often)
+    gain.assumption = "Copying the state aside takes a tenth as long as saving it.";
   add_unseen_stalls(context, *stalls, kept, gain);
   return Proposal{.finding = std::move(finding), .gain = std::move(gain)};
 }

@@ -73,7 +73,8 @@ std::optional<Diagnosis> diagnose_overlap(const RankAnalysis& rank,
   const double largest_mb = static_cast<double>(largest_bytes) / kMebibyte;
   const int bucket_mb = std::clamp(static_cast<int>(total_mb / 8), 4, 25);
   // A bucket above the cap is one large parameter, which no cap splits.
-  const bool one_parameter = largest_mb > 1.5 * find_setting<double>(rank, "ddp", "bucket_cap_mb").value_or(1e9);
+  const bool one_parameter =
+      largest_mb > 1.5 * find_setting<double>(rank, "ddp", "bucket_cap_mb").value_or(1e9);
   if (2 * largest_mb < total_mb || largest_mb < 3 * bucket_mb || one_parameter) return std::nullopt;
   return Diagnosis{Obstacle::LargeBuckets, bucket_mb};
 }
@@ -88,10 +89,12 @@ void word_overlap_fix(const RankAnalysis& rank, Diagnosis diagnosis, Finding& fi
       break;
     case Obstacle::BlockingCalls:
       finding.evidence.push_back({"The backward pass stands still during each reduction."});
-      finding.fix = "dist.all_reduce(..., async_op=True), and wait for the handles before the optimizer";
+      finding.fix =
+          "dist.all_reduce(..., async_op=True), and wait for the handles before the optimizer";
       break;
     case Obstacle::LargeBuckets:
-      finding.evidence.push_back({"One bucket holds most of the gradients, and is sent only when full."});
+      finding.evidence.push_back(
+          {"One bucket holds most of the gradients, and is sent only when full."});
       finding.fix = word_ddp_argument(rank, fmt::format("bucket_cap_mb={}", diagnosis.bucket_mb));
       finding.site = site_of_settings(rank, "ddp");
       finding.changes = {{"ddp.bucket_cap_mb", std::to_string(diagnosis.bucket_mb)}};
@@ -102,8 +105,9 @@ void word_overlap_fix(const RankAnalysis& rank, Diagnosis diagnosis, Finding& fi
 RuleResult check_comm_overlap(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
   const RankAnalysis& rank = analysis.ranks.front();
-  const CollectiveSet gradients = find_gradient_exchange(analysis).where(
-      [](const Collective& one) { return one.bytes.value_or(kLeastGradientBytes) >= kLeastGradientBytes; });
+  const CollectiveSet gradients = find_gradient_exchange(analysis).where([](const Collective& one) {
+    return one.bytes.value_or(kLeastGradientBytes) >= kLeastGradientBytes;
+  });
   const std::vector<const Collective*> calls = gradients.counted();
   if (calls.empty() || uses_fsdp(rank) || lacks_core_for_gloo(analysis) ||
       context.has_planned("small-collectives")) {
@@ -117,7 +121,8 @@ RuleResult check_comm_overlap(const RuleContext& context) {
   if (!diagnosis) return NothingFound{};
 
   // The last bucket is ready only when the pass ends, and the first only once it is under way.
-  const double tail = std::min(0.5, share(diagnosis->bucket_mb << 20, traffic.bytes.value_or(200e6)));
+  const double tail =
+      std::min(0.5, share(diagnosis->bucket_mb << 20, traffic.bytes.value_or(200e6)));
   const Nanos exposed_ns = exposed_transfer_ns(context, gradients);
   const Nanos backward_ns = backward_compute_ns(context.scenario);
   const Nanos hidden_ns = diagnosis->obstacle == Obstacle::AfterBackward ? 0 : overlapped_ns;
@@ -134,7 +139,8 @@ RuleResult check_comm_overlap(const RuleContext& context) {
        share(exposed_ns, kMicrosecond), "us", rank.info.rank, traffic.longest});
   word_overlap_fix(rank, *diagnosis, finding);
   const auto hide = [&](double efficiency) {
-    return gradients.scaled(factor_for_gain(context, gradients, std::llround(efficiency * hideable_ns)));
+    return gradients.scaled(
+        factor_for_gain(context, gradients, std::llround(efficiency * hideable_ns)));
   };
   Gain gain{.expected = hide(kOverlapEfficiency),
             .optimistic = hide(1),

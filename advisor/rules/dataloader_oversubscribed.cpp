@@ -55,16 +55,17 @@ bool advise_fewer_threads(const Crowd& crowd, Proposal& proposal) {
   Finding& finding = proposal.finding;
   finding.evidence.push_back(count_against_cores(crowd, threads, "compute thread"));
   const auto variable = crowd.rank->info.environment.find("OMP_NUM_THREADS");
-  const bool set_in_code = variable != crowd.rank->info.environment.end() &&
-                           variable->second != std::to_string(threads);
+  const bool set_in_code =
+      variable != crowd.rank->info.environment.end() && variable->second != std::to_string(threads);
   finding.fix = set_in_code ? fmt::format("torch.set_num_threads({})", advised)
                             : fmt::format("export OMP_NUM_THREADS={}", advised);
   finding.changes = {{set_in_code ? "torch.num_threads" : "env.OMP_NUM_THREADS", advised}};
-  proposal.gain = Gain{.expected = uncrowd(1, 0),
-                       .optimistic = uncrowd(1, 0),
-                       .pessimistic = uncrowd(0.5, 0),
-                       .method = Method::Model,
-                       .assumption = "The training thread keeps its CPU time, and always has a core."};
+  proposal.gain =
+      Gain{.expected = uncrowd(1, 0),
+           .optimistic = uncrowd(1, 0),
+           .pessimistic = uncrowd(0.5, 0),
+           .method = Method::Model,
+           .assumption = "The training thread keeps its CPU time, and always has a core."};
   return true;
 }
 
@@ -76,7 +77,8 @@ bool advise_fewer_workers(const RuleContext& context, const Crowd& crowd, Propos
   const Nanos worker_ns = use->per_step(*use->preparation->cpu_ns);
   const Nanos rest_ns = context.step_with(uncrowd(1, 0));
   const auto needed = std::max<std::int64_t>(
-      1, std::llround(std::ceil(1.25 * share(use->per_step(use->preparation->length_ns), rest_ns))));
+      1,
+      std::llround(std::ceil(1.25 * share(use->per_step(use->preparation->length_ns), rest_ns))));
   const bool workers_explain_it = worker_ns >= crowd.load.run_queue_ns;
   const bool fit = static_cast<double>(needed + 1) <= crowd.cores;
   if (!workers_explain_it || !fit || static_cast<double>(*use->workers + 1) <= crowd.cores) {

@@ -21,11 +21,12 @@ bool restarts_workers(const LoaderUse& use) {
 /// Persistent workers too begin an epoch with an empty queue, so its first batch is waited for.
 Edit keep_workers(Nanos first_batch_ns) {
   return [=](Scenario& scenario) {
-    scenario.edit(NodeKind::Host, [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
+    scenario.edit(NodeKind::Host, [=](const RankAnalysis& rank, const Node& node,
+                                      NodeState& state) {
       const auto cap = [&](Nanos most_ns) {
         const double part = share(node.duration_ns, rank.episodes[node.subject].time.length_ns());
-        state.duration_ns = std::min<Nanos>(state.duration_ns,
-                                            std::llround(part * static_cast<double>(most_ns)));
+        state.duration_ns =
+            std::min<Nanos>(state.duration_ns, std::llround(part * static_cast<double>(most_ns)));
       };
       if (node.activity == Activity::LoaderStart) cap(first_batch_ns / 2);
       if (node.activity != Activity::LoaderWait) return;

@@ -55,8 +55,8 @@ std::string risk_of_workers(const LoaderUse& use) {
 std::optional<Nanos> advise_count(const RuleContext& context, const LoaderUse& use, Nanos pace_ns,
                                   Finding& finding) {
   const Preparation& batch = *use.preparation;
-  const Nanos work_ns = use.per_step(
-      context.has_planned("small-files") ? batch.cpu_ns.value_or(0) : batch.length_ns);
+  const Nanos work_ns =
+      use.per_step(context.has_planned("small-files") ? batch.cpu_ns.value_or(0) : batch.length_ns);
   const auto workers =
       std::max<std::int64_t>(2, std::llround(std::ceil(kWorkerHeadroom * share(work_ns, pace_ns))));
   if (workers <= *use.workers) return std::nullopt;
@@ -73,8 +73,9 @@ bool advise_factor(const RuleContext& context, const LoaderUse& use, Nanos pace_
                    Finding& finding) {
   const double factor = share(context.step_ns, pace_ns);
   if (factor < 1.1) return false;
-  finding.fix = fmt::format("DataLoader(..., num_workers={} * <the present count>), cores permitting",
-                            std::max<std::int64_t>(2, std::llround(std::ceil(factor))));
+  finding.fix =
+      fmt::format("DataLoader(..., num_workers={} * <the present count>), cores permitting",
+                  std::max<std::int64_t>(2, std::llround(std::ceil(factor))));
   finding.evidence.push_back(
       {fmt::format("The workers deliver a step's batches every {}, and the rest of the step needs "
                    "them every {}: {:.1f} times as often.",
@@ -98,11 +99,10 @@ RuleResult check_dataloader_workers(const RuleContext& context) {
   if (rest_ns <= 0) return NothingFound{};
   const Nanos crowding_ns = added_crowding_ns(context, *use, rest_ns);
 
-  Proposal proposal{
-      .finding = describe_loader_wait(*use, context.analysis.has_gpu()
-                                                ? "The GPU waits for the DataLoader"
-                                                : "Training waits for the DataLoader"),
-      .yields_to = {"preprocessing", "small-files"}};
+  Proposal proposal{.finding = describe_loader_wait(
+                        *use, context.analysis.has_gpu() ? "The GPU waits for the DataLoader"
+                                                         : "Training waits for the DataLoader"),
+                    .yields_to = {"preprocessing", "small-files"}};
   proposal.finding.risk = risk_of_workers(*use);
   std::optional<Nanos> supply_ns = 0;
   if (use->workers && use->preparation) {

@@ -64,7 +64,8 @@ RuleResult check_find_unused_parameters(const RuleContext& context) {
                   .changes = {{"ddp.find_unused_parameters", "false"}}};
   finding.evidence = {
       {fmt::format("In {}, every parameter got a gradient on every rank.",
-                   format_count(std::ssize(rank.steps), "recorded step")), 0, "count"},
+                   format_count(std::ssize(rank.steps), "recorded step")),
+       0, "count"},
       {fmt::format("Each step walks the autograd graph, and spends {} on one more all-reduce.",
                    format_duration(traffic.transfer_ns)),
        share(traffic.transfer_ns, kMicrosecond), "us", rank.info.rank, traffic.longest}};
@@ -79,14 +80,15 @@ RuleResult check_find_unused_parameters(const RuleContext& context) {
 }  // namespace
 
 Rule find_unused_parameters_rule() {
-  return {.id = "find-unused-parameters",
-          .summary = "find_unused_parameters is on, and no parameter is unused.",
-          .evidence = "DDP searched in every recorded backward pass, on every rank, and found none.",
-          .fix = "Set find_unused_parameters=False.",
-          .gain =
-              "Model. The all-reduce of the map of used parameters vanishes, and so does the walk "
-              "of the autograd graph, taken as 2 µs for each parameter.",
-          .check = check_find_unused_parameters};
+  return {
+      .id = "find-unused-parameters",
+      .summary = "find_unused_parameters is on, and no parameter is unused.",
+      .evidence = "DDP searched in every recorded backward pass, on every rank, and found none.",
+      .fix = "Set find_unused_parameters=False.",
+      .gain =
+          "Model. The all-reduce of the map of used parameters vanishes, and so does the walk "
+          "of the autograd graph, taken as 2 µs for each parameter.",
+      .check = check_find_unused_parameters};
 }
 
 }  // namespace stepscope

@@ -27,14 +27,17 @@ std::string word_accumulation_fix(const RankAnalysis& rank, std::int64_t micro_b
     case Framework::Transformers:
       return fmt::format("TrainingArguments(..., gradient_accumulation_steps={})", micro_batches);
     case Framework::Accelerate:
-      return fmt::format("Accelerator(gradient_accumulation_steps={}), and run each batch in "
-                         "`with accelerator.accumulate(model):`", micro_batches);
+      return fmt::format(
+          "Accelerator(gradient_accumulation_steps={}), and run each batch in "
+          "`with accelerator.accumulate(model):`",
+          micro_batches);
     case Framework::Lightning:
       return fmt::format("Trainer(accumulate_grad_batches={})", micro_batches);
     case Framework::None:
       break;
   }
-  return fmt::format("Update once in {0} batches, with the loss divided by {0}, and {1}", micro_batches,
+  return fmt::format("Update once in {0} batches, with the loss divided by {0}, and {1}",
+                     micro_batches,
                      uses_ddp(rank) ? "run all but the last under `with model.no_sync():`"
                                     : "reduce the gradients only after the last");
 }
@@ -74,14 +77,17 @@ RuleResult check_gradient_accumulation(const RuleContext& context) {
   Finding finding{.title = "Gradients are exchanged too often for so small a batch",
                   .fix = word_accumulation_fix(rank, times * passes),
                   .risk = fmt::format("The effective batch grows {}-fold. Retune the learning rate "
-                                      "and its schedule.", times),
+                                      "and its schedule.",
+                                      times),
                   .changes_numerics = true};
-  finding.evidence = {{fmt::format("Exchanging gradients adds {} to each step.", format_duration(exposed_ns)),
-                       share(exposed_ns, kMicrosecond), "us", rank.info.rank,
-                       measure_traffic(analysis, gradients).longest},
-                      {fmt::format("The peak takes {} of the GPU's memory, so there is little room "
-                                   "for a larger batch.", format_percent(*memory)),
-                       100 * *memory, "%", rank.info.rank}};
+  finding.evidence = {
+      {fmt::format("Exchanging gradients adds {} to each step.", format_duration(exposed_ns)),
+       share(exposed_ns, kMicrosecond), "us", rank.info.rank,
+       measure_traffic(analysis, gradients).longest},
+      {fmt::format("The peak takes {} of the GPU's memory, so there is little room "
+                   "for a larger batch.",
+                   format_percent(*memory)),
+       100 * *memory, "%", rank.info.rank}};
   const double factor = factor_for_gain(context, gradients, std::llround(saved));
   const double doubt = lacks_peers(analysis) ? 0.5 : 0.1;
   Gain gain{.expected = accumulate(gradients, factor, static_cast<double>(times)),

@@ -47,7 +47,9 @@ Edit halve_bytes(const CollectiveSet& gradients, double ns_per_byte, double save
         const bool on_gpu = scenario.analysis().has_gpu();
         const double own = share(bytes * ns_per_byte, one.time.length_ns() - one.wait_ns);
         transfer.scale(1 - saved * std::min(1.0, own));
-        transfer.duration_ns = transfer.duration_ns + std::llround(bytes * (on_gpu ? kCastOnGpuNsPerByte : kCastOnHostNsPerByte));
+        transfer.duration_ns =
+            transfer.duration_ns +
+            std::llround(bytes * (on_gpu ? kCastOnGpuNsPerByte : kCastOnHostNsPerByte));
       }
     }
   };
@@ -62,20 +64,25 @@ bool can_reduce_bf16(const RankAnalysis& rank, bool on_host) {
 
 std::string word_compression_fix(const RankAnalysis& rank, bool bf16) {
   const std::string_view type = bf16 ? "bf16" : "fp16";
-  const std::string handler = fmt::format(
-      "DistributedDataParallelKwargs(comm_hook=DDPCommunicationHookType.{})", bf16 ? "BF16" : "FP16");
+  const std::string handler =
+      fmt::format("DistributedDataParallelKwargs(comm_hook=DDPCommunicationHookType.{})",
+                  bf16 ? "BF16" : "FP16");
   switch (framework_of(rank)) {
     case Framework::Accelerate:
       return fmt::format("Accelerator(kwargs_handlers=[{}])", handler);
     case Framework::Lightning:
-      return fmt::format("Trainer(strategy=DDPStrategy(ddp_comm_hook=default_hooks.{}_compress_hook))", type);
+      return fmt::format(
+          "Trainer(strategy=DDPStrategy(ddp_comm_hook=default_hooks.{}_compress_hook))", type);
     case Framework::Transformers:
-      return fmt::format("trainer.model_wrapped.register_comm_hook(None, default_hooks.{}_compress_hook)"
-                         "  # in a TrainerCallback's on_train_begin", type);
+      return fmt::format(
+          "trainer.model_wrapped.register_comm_hook(None, default_hooks.{}_compress_hook)"
+          "  # in a TrainerCallback's on_train_begin",
+          type);
     case Framework::None:
       break;
   }
-  if (!uses_ddp(rank)) return fmt::format("Cast the gradients to {} for the all-reduce, and back", type);
+  if (!uses_ddp(rank))
+    return fmt::format("Cast the gradients to {} for the all-reduce, and back", type);
   return fmt::format(
       "from torch.distributed.algorithms.ddp_comm_hooks import default_hooks; "
       "model.register_comm_hook(None, default_hooks.{}_compress_hook)",
@@ -97,21 +104,24 @@ RuleResult check_gradient_compression(const RuleContext& context) {
   const Traffic traffic = measure_traffic(analysis, gradients);
   const double ns_per_byte = best_ns_per_byte(analysis);
   const bool bf16 = can_reduce_bf16(rank, calls.front()->on_host);
-  Finding finding{.title = "Gradients cross the network in fp32",
-                  .fix = word_compression_fix(rank, bf16),
-                  .site = site_of_settings(rank, "ddp"),
-                  .risk = bf16 ? "Gradients are summed with 8 bits of precision. Compare the loss."
-                               : "In fp16, small gradients vanish and large ones overflow. Compare the loss.",
-                  .changes_numerics = true};
+  Finding finding{
+      .title = "Gradients cross the network in fp32",
+      .fix = word_compression_fix(rank, bf16),
+      .site = site_of_settings(rank, "ddp"),
+      .risk = bf16 ? "Gradients are summed with 8 bits of precision. Compare the loss."
+                   : "In fp16, small gradients vanish and large ones overflow. Compare the loss.",
+      .changes_numerics = true};
   finding.evidence = {
       {fmt::format("Each step all-reduces {} of fp32 gradients at {} at best, which adds {} to it.",
-                   format_bytes(traffic.bytes.value_or(0)), format_rate(share(kSecond, ns_per_byte)),
-                   format_duration(exposed_ns)),
+                   format_bytes(traffic.bytes.value_or(0)),
+                   format_rate(share(kSecond, ns_per_byte)), format_duration(exposed_ns)),
        share(exposed_ns, kMicrosecond), "us", rank.info.rank, traffic.longest},
       {"Autocast does not change that: gradients have the type of their parameters."}};
-  if (uses_ddp(rank)) finding.changes = {{"ddp.comm_hook", bf16 ? "bf16_compress_hook" : "fp16_compress_hook"}};
-  Gain gain{.expected = halve_bytes(gradients, ns_per_byte, 0.5),
-            .pessimistic = halve_bytes(gradients, ns_per_byte, lacks_peers(analysis) ? 0.15 : 0.35)};
+  if (uses_ddp(rank))
+    finding.changes = {{"ddp.comm_hook", bf16 ? "bf16_compress_hook" : "fp16_compress_hook"}};
+  Gain gain{
+      .expected = halve_bytes(gradients, ns_per_byte, 0.5),
+      .pessimistic = halve_bytes(gradients, ns_per_byte, lacks_peers(analysis) ? 0.15 : 0.35)};
   if (lacks_peers(analysis)) gain.assumption = kPeersAssumption;
   return Proposal{.finding = std::move(finding),
                   .gain = std::move(gain),

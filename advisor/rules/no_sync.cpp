@@ -25,7 +25,8 @@ std::vector<ReducedPass> split_into_passes(const RankAnalysis& rank, std::size_t
   for (std::size_t c = 0; c < rank.collectives.size(); ++c) {
     if (!gradients.has(r, c)) continue;
     const Collective& one = rank.collectives[c];
-    if (previous == nullptr || one.step != previous->step || one.backward_pass != previous->backward_pass) {
+    if (previous == nullptr || one.step != previous->step ||
+        one.backward_pass != previous->backward_pass) {
       passes.push_back({.first_launch = launch_node_of(rank, one)});
     }
     passes.back().collectives.push_back(c);
@@ -52,8 +53,10 @@ CollectiveSet find_premature_reductions(const Analysis& analysis, const Collecti
       const ReducedPass& next = passes[p + 1];
       const bool same_gradients =
           pass.bytes == next.bytes && pass.collectives.size() == next.collectives.size();
-      if (!same_gradients || next.first_launch == kNoIndex || pass.first_launch >= next.first_launch ||
-          std::any_of(nodes.begin() + pass.first_launch, nodes.begin() + next.first_launch, updates)) {
+      if (!same_gradients || next.first_launch == kNoIndex ||
+          pass.first_launch >= next.first_launch ||
+          std::any_of(nodes.begin() + pass.first_launch, nodes.begin() + next.first_launch,
+                      updates)) {
         continue;
       }
       for (const std::size_t c : pass.collectives) premature.add(r, c);
@@ -112,12 +115,13 @@ RuleResult check_no_sync(const RuleContext& context) {
   finding.evidence.push_back(
       {fmt::format("{} of the {} gradient all-reduces in a step come before its last backward "
                    "pass, and take {}.",
-                   format_number(wasted.count), format_number(all.count), format_duration(wasted.time_ns)),
+                   format_number(wasted.count), format_number(all.count),
+                   format_duration(wasted.time_ns)),
        share(wasted.time_ns, kMicrosecond), "us", rank.info.rank, wasted.longest});
   if (wasted.bytes) {
-    finding.evidence.push_back({fmt::format("They carry {} that no optimizer step needs.",
-                                            format_bytes(*wasted.bytes)),
-                                *wasted.bytes, "bytes", rank.info.rank});
+    finding.evidence.push_back(
+        {fmt::format("They carry {} that no optimizer step needs.", format_bytes(*wasted.bytes)),
+         *wasted.bytes, "bytes", rank.info.rank});
   }
   constexpr Nanos kCall = 50 * kMicrosecond;
   Gain gain{.expected = skip_reductions(premature, kCall),

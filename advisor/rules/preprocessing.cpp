@@ -45,7 +45,8 @@ RuleResult check_preprocessing(const RuleContext& context) {
         share(*batch.cpu_ns, kMicrosecond), "us", rank, batch.longest},
        {fmt::format("Each rank has {} for that and for training, so no number of workers gets the "
                     "step under {}.",
-                    *cores == 1 ? "1 core" : format_number(*cores) + " cores", format_duration(limit_ns)),
+                    *cores == 1 ? "1 core" : format_number(*cores) + " cores",
+                    format_duration(limit_ns)),
         *cores, "count", rank}});
   finding.fix = fmt::format(
       "Decode, resize or tokenise once, offline, or cache the results in memory{}. Or give each "

@@ -29,9 +29,10 @@ RuleResult check_recompilation(const RuleContext& context) {
                                     "Compiling holds up training");
   finding.site = site_of_settings(rank, "compile");
   if (shapes_vary) finding.evidence.push_back({"The shapes of the batches vary."});
-  finding.fix = dynamic ? "Run with TORCH_LOGS=recompiles, and keep constant what the failed guards name"
-                        : "Pad batches to one shape, or torch.compile(model, dynamic=True). If it "
-                          "is not a shape that changes, TORCH_LOGS=recompiles says what does.";
+  finding.fix =
+      dynamic ? "Run with TORCH_LOGS=recompiles, and keep constant what the failed guards name"
+              : "Pad batches to one shape, or torch.compile(model, dynamic=True). If it "
+                "is not a shape that changes, TORCH_LOGS=recompiles says what does.";
   Gain gain{.expected = compile_once(1),
             .pessimistic = compile_once(dynamic ? 1 : 1.25),
             .assumption =

@@ -9,6 +9,7 @@
 #include "advisor/format.h"
 #include "advisor/rule.h"
 #include "analyzer/statistics.h"
+#include "trace/names.h"
 
 namespace stepscope {
 namespace {
@@ -69,8 +70,10 @@ void merge_on_rank(const Bucketing& how, Scenario& scenario, std::size_t r, Coll
     const Collective& one = rank.collectives[members[m]];
     NodeState& transfer = scenario.states(r)[one.transfer_node];
     bytes += one.bytes.value_or(kBucketBytes / kCallsPerBucket);
-    payload_ns += one.bytes ? static_cast<double>(*one.bytes) * how.link.ns_per_byte
-                            : static_cast<double>(std::max<Nanos>(0, transfer.duration_ns - how.link.latency_ns));
+    payload_ns +=
+        one.bytes
+            ? static_cast<double>(*one.bytes) * how.link.ns_per_byte
+            : static_cast<double>(std::max<Nanos>(0, transfer.duration_ns - how.link.latency_ns));
     const Collective* next = m + 1 < members.size() ? &rank.collectives[members[m + 1]] : nullptr;
     if (next != nullptr && next->step == one.step && next->backward_pass == one.backward_pass &&
         bytes < kBucketBytes) {
@@ -97,7 +100,8 @@ Edit merge_into_buckets(const Bucketing& how) {
 std::string word_bucketing_fix(const RankAnalysis& rank, bool in_backward) {
   if (uses_fsdp(rank)) return "Shard whole blocks as units, and not each small layer";
   const auto bucket_mb = find_setting<double>(rank, "ddp", "bucket_cap_mb");
-  if (in_backward && bucket_mb && *bucket_mb < 2) return word_ddp_argument(rank, "bucket_cap_mb=25");
+  if (in_backward && bucket_mb && *bucket_mb < 2)
+    return word_ddp_argument(rank, "bucket_cap_mb=25");
   if (uses_ddp(rank) && !in_backward) {
     return "values = torch.cat([t.flatten() for t in tensors]); dist.all_reduce(values)";
   }
@@ -123,7 +127,8 @@ RuleResult check_small_collectives(const RuleContext& context) {
 
   Finding finding{.title = "Many small collectives, each paying its latency"};
   const std::string size =
-      traffic.bytes ? fmt::format(" of {} on average", format_bytes(*traffic.bytes / traffic.count)) : "";
+      traffic.bytes ? fmt::format(" of {} on average", format_bytes(*traffic.bytes / traffic.count))
+                    : "";
   finding.evidence = {
       {fmt::format("Each step makes {} calls of {}{}, which take {} in all.",
                    format_number(std::round(traffic.count)), to_string(calls.front()->op), size,
@@ -143,7 +148,9 @@ RuleResult check_small_collectives(const RuleContext& context) {
         "The ranks that were not recorded gain as much, and half of the time beyond the latency "
         "is the bytes' own.";
   }
-  return Proposal{.finding = std::move(finding), .gain = std::move(gain), .substantial = 20 * traffic.time_ns > context.step_ns};
+  return Proposal{.finding = std::move(finding),
+                  .gain = std::move(gain),
+                  .substantial = 20 * traffic.time_ns > context.step_ns};
 }
 
 }  // namespace

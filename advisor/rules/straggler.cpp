@@ -85,7 +85,8 @@ std::string word_straggler_fix(const Analysis& analysis, const Straggler& stragg
   const std::string where = rank.info.machine.host.empty() ? "its host" : rank.info.machine.host;
   const Nanos run_queue_ns = measure_thread_load(rank).value_or(ThreadLoad()).run_queue_ns;
   if (straggler.cause == Cause::DataLoading) {
-    return fmt::format("Check the storage on {}, and whether this rank's samples are larger", where);
+    return fmt::format("Check the storage on {}, and whether this rank's samples are larger",
+                       where);
   }
   if (!rank.devices.empty() && straggler.cause == Cause::Compute) {
     return fmt::format(
@@ -130,18 +131,21 @@ RuleResult check_straggler(const RuleContext& context) {
   const Straggler& worst = *std::ranges::max_element(analysis.stragglers, {}, &Straggler::share);
   Proposal proposal{.yields_to = root_causes_of(worst.cause)};
   // What is left once its cause is mended is the usual jitter.
-  if (std::ranges::any_of(proposal.yields_to, [&](auto rule) { return context.has_planned(rule); }) &&
+  if (std::ranges::any_of(proposal.yields_to,
+                          [&](auto rule) { return context.has_planned(rule); }) &&
       2 * (context.step_ns - context.step_with(level_with_peers(1))) < worst.peer_wait_ns) {
     return NothingFound{};
   }
   Finding& finding = proposal.finding;
-  for (const Straggler& straggler : analysis.stragglers) describe_straggler(analysis, straggler, finding);
+  for (const Straggler& straggler : analysis.stragglers)
+    describe_straggler(analysis, straggler, finding);
   finding.title = fmt::format("The others wait for {}", describe_ranks(finding.ranks));
   finding.fix = word_straggler_fix(analysis, worst);
-  proposal.gain = Gain{.expected = level_with_peers(1),
-                       .optimistic = remove_stragglers,
-                       .pessimistic = level_with_peers(0.85),
-                       .assumption = "It can be made as fast as its peers, without adding to their work."};
+  proposal.gain =
+      Gain{.expected = level_with_peers(1),
+           .optimistic = remove_stragglers,
+           .pessimistic = level_with_peers(0.85),
+           .assumption = "It can be made as fast as its peers, without adding to their work."};
   return proposal;
 }
 
