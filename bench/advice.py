@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict
 
-from workloads.faults import FAULTS, TRAIN_SCRIPT, Launcher, train_command
+from workloads.faults import FAULTS, TRAIN_SCRIPT, Fault, Launcher, train_command
 
 STEPSCOPE = Path(__file__).resolve().parents[1] / "build" / "bin" / "stepscope"
 SKIPPED_STEPS, WINDOW_STEPS = 5, 30
@@ -54,22 +54,33 @@ class Case:
     whole_run: bool = False  # the fault lies outside the window, so the log is what is measured
 
 
-_LATE = "--model transformer --late-ms 40 --checkpoint-every 1 --write-ms 10"
-_RARE = "--checkpoint-every 45 --write-ms 500"
+# A shared machine's cores can change speed by half between two runs. So where the fault lies
+# outside the model, a small one that computes for a fixed CPU time stands in for it.
+_STEADY = "--width 8 --layers 2 --image 16 --forward-cpu-ms 35"
+_OUTSIDE_THE_MODEL = {
+    "blocking-checkpoint",
+    "dataloader-restart",
+    "dataloader-workers",
+    "gc-pauses",
+    "preprocessing",
+    "small-files",
+    "straggler",
+}
+_LATE = f"{_STEADY} --late-ms 40 --checkpoint-every 1 --write-ms 10"
+_RARE = f"{_STEADY} --checkpoint-every 45 --write-ms 500"
+
+
+def case_of(fault: Fault) -> Case:
+    model = _STEADY.split() if fault.rule in _OUTSIDE_THE_MODEL else []
+    before = Job(" ".join([*fault.cause_flags, *model]), fault.launcher)
+    after = Job(" ".join([*fault.fix_flags, *model]))
+    return Case(fault.rule, fault.rule, before, after if fault.slows else None)
+
 
 CASES = (
     Case("healthy-cnn", None, Job("")),
     Case("healthy-transformer", None, Job("--model transformer")),
-    *(
-        Case(
-            fault.rule,
-            fault.rule,
-            Job(" ".join(fault.cause_flags), launcher=fault.launcher),
-            Job(" ".join(fault.fix_flags)) if fault.slows else None,
-        )
-        for fault in FAULTS
-        if fault.gpus == 0
-    ),
+    *(case_of(fault) for fault in FAULTS if fault.gpus == 0),
     Case(
         "rare-checkpoint",
         "blocking-checkpoint",
@@ -177,7 +188,9 @@ class Outcome:
     def row(self) -> str:
         predicted = "no gain" if self.case.rule is None else "no number"
         if self.prediction:
-            step, low, high = (self.prediction[f"{key}_us"] / 1e3 for key in ("step", "low", "high"))
+            step, low, high = (
+                self.prediction[f"{key}_us"] / 1e3 for key in ("step", "low", "high")
+            )
             predicted = f"{step:.1f} ({low:.1f}-{high:.1f})"
         cells = [
             self.case.name,
@@ -196,7 +209,9 @@ def judge(case: Case, recordings: Recordings) -> Outcome:
     recording = recordings.of(case.before, case.name)
     before = analyze(recording, case.ignore)
     findings = {finding["rule"]: finding for finding in before["findings"]}
-    outcome = Outcome(case, next(iter(findings), None), before["step_typical_us"], other_load(recording))
+    outcome = Outcome(
+        case, next(iter(findings), None), before["step_typical_us"], other_load(recording)
+    )
     basis = before["step_basis"]
     if case.rule in findings and findings[case.rule]["prediction"]:
         outcome.prediction = prediction = findings[case.rule]["prediction"]
@@ -210,7 +225,9 @@ def judge(case: Case, recordings: Recordings) -> Outcome:
 
 
 def run(cases: list[Case], recordings: Recordings) -> bool:
-    print("| Case | Leads | Before, ms | Predicted, ms | Measured, ms | Error | Other load | Missed |")
+    print(
+        "| Case | Leads | Before, ms | Predicted, ms | Measured, ms | Error | Other load | Missed |"
+    )
     print("| --- | --- | --- | --- | --- | --- | --- | --- |")
     outcomes = []
     for case in cases:

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "advisor/evidence/crowding.h"
 #include "advisor/evidence/settings.h"
 #include "analyzer/replay/what_if.h"
 #include "analyzer/statistics.h"
@@ -58,6 +59,17 @@ bool belongs_to_a_layer(const RankAnalysis& rank, const Collective& collective, 
          (matches_backward(counts.small_forward_gathers) && is_small_collective(collective));
 }
 
+/// A thread that does not wait need not wake either.
+void skip_needless_waits(const Graph& graph, std::vector<NodeState>& states) {
+  const auto awaits = [&](const Edge& edge) {
+    return edge.kind == EdgeKind::Block && !states[edge.source].removed;
+  };
+  for (std::size_t n = 0; n < states.size(); ++n) {
+    const bool waits = graph.nodes[n].kind == NodeKind::CollectiveWait;
+    if (waits && std::ranges::none_of(graph.edges_into(n), awaits)) states[n].duration_ns = 0;
+  }
+}
+
 }  // namespace
 
 CollectiveSet::CollectiveSet(const Analysis& analysis) : analysis_(&analysis) {
@@ -105,6 +117,8 @@ Edit CollectiveSet::removed() const {
       }
     }
     remove_collectives(scenario, [&](const Collective& one) { return gone.contains(&one); });
+    for (std::size_t r = 0; r < ranks.size(); ++r)
+      skip_needless_waits(ranks[r].graph, scenario.states(r));
   };
 }
 
@@ -214,6 +228,14 @@ bool communicates_by_cpu(const Analysis& analysis) {
                   return rank.info.machine.host == first.machine.host;
                 });
   return one_host && std::ranges::all_of(analysis.ranks.front().collectives, &Collective::on_host);
+}
+
+Edit and_spare_cores(const Analysis& analysis, Edit edit) {
+  if (!communicates_by_cpu(analysis)) return edit;
+  return [edit = std::move(edit)](Scenario& scenario) {
+    relieve_crowding(scenario, 1);
+    edit(scenario);
+  };
 }
 
 std::vector<std::string_view> exact_communication_fixes() {

@@ -72,6 +72,10 @@ constexpr std::string_view kPeersAssumption =
 /// gloo between the processes of one host: its transfers are work for the cores, and no more.
 bool communicates_by_cpu(const Analysis& analysis);
 
+/// For the best case of an edit that removes transfers: where those ran on the training thread's
+/// cores, it also gets back its time in the run queue.
+Edit and_spare_cores(const Analysis& analysis, Edit edit);
+
 /// The fixes for exposed gradients that leave the numerics alone.
 std::vector<std::string_view> exact_communication_fixes();
 

@@ -9,6 +9,7 @@
 #include "advisor/evidence/settings.h"
 #include "advisor/format.h"
 #include "advisor/rule.h"
+#include "analyzer/job/warnings.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
@@ -109,8 +110,9 @@ RuleResult check_comm_overlap(const RuleContext& context) {
     return one.bytes.value_or(kLeastGradientBytes) >= kLeastGradientBytes;
   });
   const std::vector<const Collective*> calls = gradients.counted();
-  if (calls.empty() || uses_fsdp(rank) || lacks_core_for_gloo(analysis) ||
-      context.has_planned("small-collectives")) {
+  // Work that the trace does not show may be running beside the exchange.
+  if (calls.empty() || analysis.unknown_share > kTrustLimit || uses_fsdp(rank) ||
+      lacks_core_for_gloo(analysis) || context.has_planned("small-collectives")) {
     return NothingFound{};
   }
   const Traffic traffic = measure_traffic(analysis, gradients);

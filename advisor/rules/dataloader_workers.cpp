@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "advisor/evidence/crowding.h"
@@ -84,6 +85,21 @@ bool advise_factor(const RuleContext& context, const LoaderUse& use, Nanos pace_
   return true;
 }
 
+bool uploads_pageable_batches(const LoaderUse& use) {
+  return use.workers == 0 && !use.pinned &&
+         std::ranges::count(use.rank->copies, CopyKind::PageableToDevice, &CopyGroup::kind) > 0;
+}
+
+/// A batch from a worker lies in shared memory. Its pages are faulted in by the upload, which has
+/// waited for the GPU to drain, and released just after it. So no queued work hides that time.
+void charge_uploads(Scenario& scenario, double ns_per_byte) {
+  scenario.edit(NodeKind::Copy, [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
+    const CopyGroup& copies = rank.copies[node.subject];
+    if (copies.kind != CopyKind::PageableToDevice) return;
+    state.duration_ns += std::llround(ns_per_byte * share(copies.bytes, copies.count));
+  });
+}
+
 RuleResult check_dataloader_workers(const RuleContext& context) {
   const std::optional<LoaderUse> use = find_loader_use(context.analysis);
   if (!use) {
@@ -112,13 +128,20 @@ RuleResult check_dataloader_workers(const RuleContext& context) {
   }
   if (!supply_ns) return NothingFound{};
 
-  const auto with_workers = [&](Nanos hand_over_ns, double crowding) {
+  const bool in_upload = uploads_pageable_batches(*use) && !context.has_planned("pin-memory");
+  const HandOver fixed = in_upload ? hand_over_cost({}) : hand_over;
+  const auto with_workers = [&](Nanos HandOver::*cost, double crowding) -> Edit {
     const double batch_ns = crowding * share(crowding_ns, use->batches_per_step);
-    return feed_batches(hand_over_ns + std::llround(batch_ns), *supply_ns);
+    const Edit feed = feed_batches(fixed.*cost + std::llround(batch_ns), *supply_ns);
+    const double ns_per_byte = share(hand_over.*cost - fixed.*cost, use->batch_bytes);
+    return [=](Scenario& scenario) {
+      feed(scenario);
+      charge_uploads(scenario, ns_per_byte);
+    };
   };
-  proposal.gain = Gain{.expected = with_workers(hand_over.usual_ns, 1),
-                       .optimistic = with_workers(hand_over.least_ns, 0.5),
-                       .pessimistic = with_workers(hand_over.most_ns, 1.5)};
+  proposal.gain = Gain{.expected = with_workers(&HandOver::usual_ns, 1),
+                       .optimistic = with_workers(&HandOver::least_ns, 0.5),
+                       .pessimistic = with_workers(&HandOver::most_ns, 1.5)};
   if (!find_own_cores(context.analysis, *use->rank))
     proposal.gain->assumption = "The host has cores to spare for the workers.";
   return proposal;

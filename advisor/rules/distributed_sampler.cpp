@@ -48,7 +48,7 @@ Finding describe_shared_samples(const Analysis& analysis, const ObjectSettings& 
   const Framework framework = framework_of(analysis.ranks.front());
   Finding finding{.title = "All ranks draw the same samples", .site = loader.site};
   finding.evidence = {
-      {fmt::format("On all {}, the {} drew the same indices for its first batch.",
+      {fmt::format("On each of the {}, the {} drew the same first batch of indices.",
                    format_count(std::ssize(analysis.ranks), "rank"),
                    loader.get<std::string>("sampler").value_or("sampler")),
        static_cast<double>(analysis.ranks.size()), "count"},

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "advisor/evidence/framework.h"
 #include "advisor/evidence/gradients.h"
@@ -83,15 +84,21 @@ std::string word_no_sync_fix(const RankAnalysis& rank) {
                         : "Reduce the gradients only after the last micro-batch";
 }
 
-/// DDP divides each bucket by the world size before it sends it, and has less to do without that.
-Edit skip_reductions(const CollectiveSet& premature, Nanos call_ns) {
+/// The host is spared each call, and on a CPU also a pass over the bucket to divide it by the world
+/// size. `host_factor` scales those two estimates.
+Edit skip_reductions(const CollectiveSet& premature, double host_factor) {
+  constexpr double kCallNs = 50e3;
+  constexpr double kDivideNsPerByte = 0.2;
   return [=](Scenario& scenario) {
     premature.removed()(scenario);
     for (std::size_t r = 0; r < scenario.analysis().ranks.size(); ++r) {
       const RankAnalysis& rank = scenario.analysis().ranks[r];
       for (std::size_t c = 0; c < rank.collectives.size(); ++c) {
         if (!premature.has(r, c)) continue;
-        shorten_host_before(scenario, r, launch_node_of(rank, rank.collectives[c]), call_ns);
+        const Collective& one = rank.collectives[c];
+        const auto bytes = static_cast<double>(rank.devices.empty() ? one.bytes.value_or(0) : 0);
+        shorten_host_before(scenario, r, launch_node_of(rank, one),
+                            std::llround(host_factor * (kCallNs + kDivideNsPerByte * bytes)));
       }
     }
   };
@@ -123,9 +130,8 @@ RuleResult check_no_sync(const RuleContext& context) {
         {fmt::format("They carry {} that no optimizer step needs.", format_bytes(*wasted.bytes)),
          *wasted.bytes, "bytes", rank.info.rank});
   }
-  constexpr Nanos kCall = 50 * kMicrosecond;
-  Gain gain{.expected = skip_reductions(premature, kCall),
-            .optimistic = skip_reductions(premature, 6 * kCall),
+  Gain gain{.expected = skip_reductions(premature, 1),
+            .optimistic = and_spare_cores(analysis, skip_reductions(premature, 2)),
             .pessimistic = premature.scaled(0.1)};
   if (lacks_peers(analysis)) gain.assumption = kPeersAssumption;
   return Proposal{.finding = std::move(finding), .gain = std::move(gain), .substantial = true};

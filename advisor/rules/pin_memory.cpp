@@ -35,6 +35,8 @@ void speed_up_pageable_uploads(Scenario& scenario, double bytes_per_s) {
   scenario.edit(NodeKind::Copy, [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
     const CopyGroup& copies = rank.copies[node.subject];
     if (!is_bulk_pageable(copies)) return;
+    // The pinning thread takes over the page faults that dataloader-workers adds.
+    state.duration_ns = std::min<Nanos>(state.duration_ns, node.duration_ns);
     state.scale(std::min(1.0, share(copies.bytes, copies.total_ns) * kSecond / bytes_per_s));
   });
 }

@@ -139,9 +139,10 @@ RuleResult check_small_collectives(const RuleContext& context) {
   finding.fix = word_bucketing_fix(rank, calls.front()->phase == Phase::Backward);
 
   const Nanos call_ns = host_cost_per_call_ns(rank);
-  Gain gain{.expected = merge_into_buckets({small, link, call_ns, 0.5}),
-            .optimistic = merge_into_buckets({small, link, 3 * call_ns / 2, 0}),
-            .pessimistic = merge_into_buckets({small, link, call_ns / 4, 1})};
+  Gain gain{
+      .expected = merge_into_buckets({small, link, call_ns, 0.5}),
+      .optimistic = and_spare_cores(analysis, merge_into_buckets({small, link, 2 * call_ns, 0})),
+      .pessimistic = merge_into_buckets({small, link, call_ns / 4, 1})};
   if (lacks_peers(analysis) || !traffic.bytes) {
     gain.method = Method::Model;
     gain.assumption =

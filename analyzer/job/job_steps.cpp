@@ -107,7 +107,12 @@ void join_steps(Analysis& analysis) {
     durations_ns.push_back(entry.second.duration_ns);
     analysis.steps.push_back(std::move(entry.second));
   }
-  const std::vector<StepMark> marks = mark_steps(durations_ns);
+  std::vector<StepMark> marks = mark_steps(durations_ns);
+  if (!marks.empty()) {
+    // A last step that its rank does not count is no training step.
+    const RankItem last = analysis.steps.back().slowest;
+    if (!analysis.ranks[last.rank].is_counted(last.item)) marks.back() = StepMark::WarmUp;
+  }
   bool has_stall = false;
   analysis.step_median_ns = median(durations_ns);
   for (std::size_t i = 0; i < marks.size(); ++i) {

@@ -218,15 +218,23 @@ class GraphBuilder {
     }
   }
 
+  /// Where fetches were recorded they tell a late batch from a slow hand-over, as on busy cores.
   void link_loader_supply() {
     // Taking over a batch that is ready takes less.
     constexpr Nanos kRealWait = 5 * kMillisecond;
+    std::vector<Interval> fetches;
+    fetches.reserve(rank_.fetches.size());
+    for (const Episode& fetch : rank_.fetches) fetches.push_back(fetch.time);
+    const Coverage fetching(std::move(fetches));
+    const auto was_ready = [&](Interval wait) {
+      return !rank_.fetches.empty() && !fetching.covers(wait.start_ns);
+    };
     std::uint32_t previous = kNoIndex;
     for (std::uint32_t i = 0; i < line_.slices.size(); ++i) {
       const HostSlice& slice = line_.slices[i];
       if (slice.activity == Activity::LoaderStart) previous = kNoIndex;
       if (slice.activity != Activity::LoaderWait || !rank_.episodes[slice.episode].from_workers ||
-          slice.time.length_ns() < kRealWait) {
+          slice.time.length_ns() < kRealWait || was_ready(slice.time)) {
         continue;
       }
       if (previous != kNoIndex) {

@@ -14,7 +14,8 @@ void group_ranges(const RankView& view, RankAnalysis& rank) {
     return (host.kind[row] == HostKind::Operator || host.kind[row] == HostKind::Annotation) &&
            host.role[row] != HostRole::Step && host.name[row].valid();
   };
-  const auto first_counted = static_cast<std::uint32_t>(rank.steps.size() - rank.counted_steps);
+  std::uint32_t first_counted = 0;
+  while (first_counted < rank.steps.size() && !rank.is_counted(first_counted)) ++first_counted;
   std::vector<std::uint32_t> group_of(trace.strings.size(), kNoIndex);
   // For each group and shape: whether the first counted step has it.
   std::unordered_map<std::uint64_t, bool> shapes;

@@ -128,6 +128,12 @@ Nanos drained_ns(const Trace& trace, const Work& work, Nanos time_ns) {
   return end_ns;
 }
 
+/// The profiler's last step may hold only what follows the loop, such as joining loader workers.
+bool ends_with_idle_step(const Work& work, const std::vector<Step>& steps) {
+  if (steps.size() < 3 || work.by_launch.empty()) return false;
+  return steps[steps.size() - 2].host.contains(work.launch_ns[work.by_launch.back()]);
+}
+
 }  // namespace
 
 void find_steps(const Trace& trace, const Work& work, const Threads& threads,
@@ -161,7 +167,8 @@ void find_steps(const Trace& trace, const Work& work, const Threads& threads,
     durations_ns.push_back(step.time.length_ns());
     rank.steps.push_back(step);
   }
-  const std::vector<StepMark> marks = mark_steps(durations_ns);
+  std::vector<StepMark> marks = mark_steps(durations_ns);
+  if (ends_with_idle_step(work, rank.steps)) marks.back() = StepMark::WarmUp;
   for (std::size_t i = 0; i < marks.size(); ++i) {
     rank.steps[i].mark = marks[i];
     rank.counted_steps += marks[i] == StepMark::WarmUp ? 0 : 1;

@@ -87,9 +87,11 @@ TEST_P(GradientTraffic, CompressionHalvesFp32AndNothingElse) {
   TrainingLoop fixed = loop_;
   // With the casts, which cost a CPU far more.
   const Nanos cast_ns = (loop_.gloo ? 7500 : 100) * kMicrosecond;
-  fixed.reduction = {.bytes = 12'500'000, .transfer_ns = 50 * kMillisecond + cast_ns, .dtype = "BFloat16"};
+  fixed.reduction = {
+      .bytes = 12'500'000, .transfer_ns = 50 * kMillisecond + cast_ns, .dtype = "BFloat16"};
   const Analysis compressed = fixed.analyze();
-  const Finding finding = expect_prediction(loop_.analyze(), "gradient-compression", compressed.step_ns);
+  const Finding finding =
+      expect_prediction(loop_.analyze(), "gradient-compression", compressed.step_ns);
   EXPECT_THAT(finding.fix, ::testing::HasSubstr(loop_.gloo ? "fp16_compress" : "bf16_compress"));
   EXPECT_TRUE(finding.changes_numerics);
   EXPECT_TRUE(is_silent(compressed, "gradient-compression"));
@@ -123,7 +125,8 @@ TEST(GradientAccumulation, PaysForTheExchangeOnceWhereMemoryIsFull) {
   EXPECT_TRUE(is_silent(with_memory(0.3), "gradient-accumulation"));
   const Analysis full = with_memory(0.9);
   loop.micro_batches = 4;
-  const Finding finding = expect_prediction(full, "gradient-accumulation", loop.analyze().step_ns / 4);
+  const Finding finding =
+      expect_prediction(full, "gradient-accumulation", loop.analyze().step_ns / 4);
   EXPECT_EQ(finding.prediction.value_or(Prediction()).batch_factor, 4);
 }
 

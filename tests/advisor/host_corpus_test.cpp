@@ -31,12 +31,14 @@ TEST_F(HostRulesOnCorpus, OnlyUnbucketedAllReducesAreToldToMerge) {
 }
 
 TEST_F(HostRulesOnCorpus, ATunedJobIsPromisedLittleButItsStraggler) {
-  const Advice advice = advise_by(load("nanogpt-8-ranks"), {"straggler", "dataloader-workers", "small-collectives", "no-sync"});
+  const Advice advice = advise_by(
+      load("nanogpt-8-ranks"), {"straggler", "dataloader-workers", "small-collectives", "no-sync"});
   ASSERT_EQ(advice.findings.size(), 1U);
   EXPECT_EQ(advice.findings.front().ranks, std::vector{1});
   // Its owners moved the exchange into backward, and gained 1%.
   const Analysis before = load("nanogpt-hook-before");
-  for (const Finding& finding : advise_by(before, {"comm-overlap", "gradient-compression"}).findings) {
+  for (const Finding& finding :
+       advise_by(before, {"comm-overlap", "gradient-compression"}).findings) {
     EXPECT_GT(finding.prediction.value_or(Prediction()).step_ns, before.step_ns * 97 / 100);
   }
 }

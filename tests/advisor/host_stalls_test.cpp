@@ -28,7 +28,8 @@ TEST(RecurringStalls, OnlyTheLogShowsRareCheckpoints) {
   TrainingLoop loop;
   const Nanos step_ns = loop.analyze().step_ns;
   loop.describe = log_with(RunLog::EventKind::Checkpoint, 5 * kSecond, 1600, {499, 999, 1499});
-  const Finding finding = expect_prediction(loop.analyze(), "blocking-checkpoint", step_ns + kMillisecond);
+  const Finding finding =
+      expect_prediction(loop.analyze(), "blocking-checkpoint", step_ns + kMillisecond);
   const Prediction prediction = finding.prediction.value_or(Prediction());
   EXPECT_EQ(prediction.basis, Basis::Mean);
   EXPECT_NEAR(prediction.baseline_ns, step_ns + 10 * kMillisecond, 200 * kMicrosecond);
@@ -44,22 +45,26 @@ TEST(RecurringStalls, CompilationsThatHaveCeasedAreNoFinding) {
     if (step % 5 == 4) rank.pause("torch.compile", HostRole::Compilation, 200 * kMillisecond);
   };
   expect_prediction(loop.analyze(), "recompilation", step_ns);
-  loop.describe = log_with(RunLog::EventKind::Compilation, 200 * kMillisecond, 20'000, {4, 9, 14, 19});
+  loop.describe =
+      log_with(RunLog::EventKind::Compilation, 200 * kMillisecond, 20'000, {4, 9, 14, 19});
   EXPECT_TRUE(is_silent(loop.analyze(), "recompilation"));
 }
 
 TEST(Straggler, IsNamedWithItsHostAndLevelledWithItsPeers) {
   TrainingLoop loop{.ranks = 4};
   const Nanos step_ns = loop.analyze().step_ns;
-  loop.before_step = [](RankBuilder& rank, int) { rank.host(rank.rank() == 2 ? 9 * kMillisecond : 0); };
+  loop.before_step = [](RankBuilder& rank, int) {
+    rank.host(rank.rank() == 2 ? 9 * kMillisecond : 0);
+  };
   const Finding finding = expect_prediction(loop.analyze(), "straggler", step_ns);
   EXPECT_EQ(finding.ranks, std::vector{2});
   EXPECT_THAT(finding.fix, ::testing::HasSubstr("node2"));
 }
 
 TEST(Straggler, YieldsToItsCause) {
-  for (const auto& cause : std::map<std::string, HostRole>{
-           {"gc-pauses", HostRole::GarbageCollection}, {"dataloader-workers", HostRole::LoaderWait}}) {
+  for (const auto& cause :
+       std::map<std::string, HostRole>{{"gc-pauses", HostRole::GarbageCollection},
+                                       {"dataloader-workers", HostRole::LoaderWait}}) {
     const TrainingLoop loop{.before_step = [&](RankBuilder& rank, int) {
       if (rank.rank() == 1) rank.pause("SingleProcess", cause.second, 20 * kMillisecond);
     }};
@@ -83,20 +88,26 @@ TEST(Straggler, HidesAStallThatIsOffTheCriticalPath) {
 }
 
 Analysis with_loader_settings(const std::function<decltype(ObjectSettings::values)(int)>& of_rank) {
-  return TrainingLoop{.before_step = [](RankBuilder& rank, int) {
-                        rank.pause("wait", HostRole::LoaderWait, kMicrosecond, {.object = 3});
-                      },
-                      .describe = [&](RankBuilder& rank) {
-                        rank.trace.info.log.total_steps = 12;
-                        rank.trace.info.settings.push_back({"dataloader", 3, {}, of_rank(rank.rank())});
-                      }}.analyze();
+  return TrainingLoop{
+      .before_step =
+          [](RankBuilder& rank, int) {
+            rank.pause("wait", HostRole::LoaderWait, kMicrosecond, {.object = 3});
+          },
+      .describe =
+          [&](RankBuilder& rank) {
+            rank.trace.info.log.total_steps = 12;
+            rank.trace.info.settings.push_back({"dataloader", 3, {}, of_rank(rank.rank())});
+          }}
+      .analyze();
 }
 
 TEST(DistributedSampler, SetEpochIsMissedOnlyOnceAnEpochHasPassed) {
   const auto silent_with = [](std::int64_t length, std::int64_t calls) {
     const Analysis analysis = with_loader_settings([=](int) {
-      return decltype(ObjectSettings::values){{"shuffle", true}, {"epochs", std::int64_t{2}},
-                                              {"length", length}, {"set_epoch_calls", calls}};
+      return decltype(ObjectSettings::values){{"shuffle", true},
+                                              {"epochs", std::int64_t{2}},
+                                              {"length", length},
+                                              {"set_epoch_calls", calls}};
     });
     return is_silent(analysis, "distributed-sampler");
   };
@@ -108,7 +119,8 @@ TEST(DistributedSampler, SetEpochIsMissedOnlyOnceAnEpochHasPassed) {
 TEST(DistributedSampler, EqualIndicesIntoDifferentShardsAreNoFinding) {
   const auto silent_with = [](std::int64_t length_step) {
     const Analysis analysis = with_loader_settings([=](int rank) {
-      return decltype(ObjectSettings::values){{"distributed_sampler", false}, {"sample_digest", std::string("ab")},
+      return decltype(ObjectSettings::values){{"distributed_sampler", false},
+                                              {"sample_digest", std::string("ab")},
                                               {"length", 100 + rank * length_step}};
     });
     return is_silent(analysis, "distributed-sampler");
@@ -119,9 +131,11 @@ TEST(DistributedSampler, EqualIndicesIntoDifferentShardsAreNoFinding) {
 
 TEST(DebugMode, BlockingLaunchesMatterOnlyWithAGpu) {
   TrainingLoop loop{.describe = [](RankBuilder& rank) {
-    rank.trace.info.environment = {{"CUDA_LAUNCH_BLOCKING", "1"}, {"TORCH_DISTRIBUTED_DEBUG", "INFO"}};
+    rank.trace.info.environment = {{"CUDA_LAUNCH_BLOCKING", "1"},
+                                   {"TORCH_DISTRIBUTED_DEBUG", "INFO"}};
   }};
-  EXPECT_EQ(advise_by(loop.analyze(), {"debug-mode"}).findings.at(0).fix, "unset CUDA_LAUNCH_BLOCKING");
+  EXPECT_EQ(advise_by(loop.analyze(), {"debug-mode"}).findings.at(0).fix,
+            "unset CUDA_LAUNCH_BLOCKING");
   loop.gloo = true;
   EXPECT_TRUE(is_silent(loop.analyze(), "debug-mode"));
 }
@@ -145,7 +159,8 @@ Analysis crowded_by_workers(std::int64_t workers, Nanos fetch_ns) {
 }
 
 TEST(Oversubscribed, WorkersAreCutOnlyWhereTheyTakeTheCores) {
-  const Advice advice = advise_by(crowded_by_workers(16, 35 * kMillisecond), {"dataloader-oversubscribed"});
+  const Advice advice =
+      advise_by(crowded_by_workers(16, 35 * kMillisecond), {"dataloader-oversubscribed"});
   EXPECT_EQ(advice.findings.at(0).fix, "DataLoader(..., num_workers=3)");
   EXPECT_TRUE(is_silent(crowded_by_workers(3, 35 * kMillisecond), "dataloader-oversubscribed"));
   EXPECT_TRUE(is_silent(crowded_by_workers(16, kMillisecond), "dataloader-oversubscribed"));

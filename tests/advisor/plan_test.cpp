@@ -8,18 +8,23 @@ namespace {
 
 /// A step of 100 ms on one CPU: 35 of compute, 40 of collecting and 25 of saving.
 Analysis job_with_two_stalls() {
-  return TrainingLoop{.ranks = 1, .gloo = true, .reduction = {.transfer_ns = 0},
-                      .before_step = [](RankBuilder& rank, int) {
-                        rank.pause("collect", HostRole::GarbageCollection, 40 * kMillisecond);
-                        rank.pause("save", HostRole::Checkpoint, 25 * kMillisecond);
-                      }}.analyze();
+  return TrainingLoop{.ranks = 1,
+                      .gloo = true,
+                      .reduction = {.transfer_ns = 0},
+                      .before_step =
+                          [](RankBuilder& rank, int) {
+                            rank.pause("collect", HostRole::GarbageCollection, 40 * kMillisecond);
+                            rank.pause("save", HostRole::Checkpoint, 25 * kMillisecond);
+                          }}
+      .analyze();
 }
 
 template <Activity kActivity, int kPercentLeft, bool kYields = false>
 RuleResult propose_shortening(const RuleContext& /*context*/) {
-  Proposal proposal{.gain = Gain{.expected = [](Scenario& scenario) {
-                      scale_activity(scenario, kActivity, kPercentLeft / 100.0);
-                    }},
+  Proposal proposal{.gain = Gain{.expected =
+                                     [](Scenario& scenario) {
+                                       scale_activity(scenario, kActivity, kPercentLeft / 100.0);
+                                     }},
                     .substantial = true};
   if (kYields) proposal.yields_to = {"cause", "symptom"};
   return proposal;
@@ -34,12 +39,15 @@ Advice plan_with(const std::vector<Rule>& rules) {
 
 TEST(Plan, TakesTheBestFixFirstAndSellsNoStallTwice) {
   const Advice advice = plan_with(
-      {{.id = "hygiene", .needs_no_gain = true, .check = propose_shortening<Activity::Compilation, 0>},
+      {{.id = "hygiene",
+        .needs_no_gain = true,
+        .check = propose_shortening<Activity::Compilation, 0>},
        {.id = "save", .check = propose_shortening<Activity::Checkpoint, 0>},
        {.id = "collect-less", .check = propose_shortening<Activity::GarbageCollection, 50>},
        {.id = "collect", .check = propose_shortening<Activity::GarbageCollection, 0>},
        {.id = "idle", .check = propose_shortening<Activity::LoaderWait, 0>},
-       {.id = "blind", .check = [](const RuleContext&) -> RuleResult { return NotChecked{"Why."}; }}});
+       {.id = "blind",
+        .check = [](const RuleContext&) -> RuleResult { return NotChecked{"Why."}; }}});
   ASSERT_THAT(advice.findings, ::testing::ElementsAre(::testing::Field(&Finding::rule, "collect"),
                                                       ::testing::Field(&Finding::rule, "save"),
                                                       ::testing::Field(&Finding::rule, "hygiene")));
@@ -58,7 +66,8 @@ TEST(Plan, TakesTheBestFixFirstAndSellsNoStallTwice) {
 }
 
 TEST(Plan, ACauseLeadsItsSymptomIfItGainsHalfAsMuch) {
-  const Rule symptom{.id = "symptom", .check = propose_shortening<Activity::GarbageCollection, 0, true>};
+  const Rule symptom{.id = "symptom",
+                     .check = propose_shortening<Activity::GarbageCollection, 0, true>};
   const auto leader_with = [&](RuleResult (*check)(const RuleContext&)) {
     const Rule cause{.id = "cause", .check = check};
     return plan_with({cause, symptom}).findings.at(0).rule;
@@ -70,7 +79,8 @@ TEST(Plan, ACauseLeadsItsSymptomIfItGainsHalfAsMuch) {
 TEST(Plan, AnIgnoredRuleIsNotAsked) {
   const Analysis analysis = job_with_two_stalls();
   EXPECT_EQ(advise(analysis).findings.at(0).rule, "gc-pauses");
-  EXPECT_EQ(advise(analysis, {.ignored_rules = {"gc-pauses"}}).findings.at(0).rule, "blocking-checkpoint");
+  EXPECT_EQ(advise(analysis, {.ignored_rules = {"gc-pauses"}}).findings.at(0).rule,
+            "blocking-checkpoint");
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ from workloads.faults import train_command
 
 SMALL_CNN = "--width 8 --layers 1 --image 8"
 SMALL_TRANSFORMER = "--model transformer --width 16 --layers 3 --sequence 16 --batch-size 2"
-STALLS = "--epoch-steps 4 --worker-start-ms 200 --collect-every 4 --checkpoint-every 8 --write-ms 300"
+STALLS = (
+    "--epoch-steps 4 --worker-start-ms 200 --collect-every 4 --checkpoint-every 8 --write-ms 300"
+)
 STALL_RULES = ["dataloader-restart", "gc-pauses", "blocking-checkpoint"]
 HYGIENE_RULES = ["debug-mode", "distributed-sampler", "launcher"]
 LOADER_RULES = {"dataloader-workers", "preprocessing", "small-files", "dataloader-oversubscribed"}

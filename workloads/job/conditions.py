@@ -13,7 +13,16 @@ from workloads.job.world import World
 _ballast: list[torch.Tensor] = []
 
 
+def compute_for(cpu_ms: float) -> None:
+    """Stands for real work: on a busy core it takes longer, but not on a slow one."""
+    end = time.thread_time() + cpu_ms / 1e3
+    while time.thread_time() < end:
+        sum(range(2000))
+
+
 def plant_conditions(model: nn.Module, options: Options, world: World) -> None:
+    if options.forward_cpu_ms:
+        model.register_forward_pre_hook(lambda *_: compute_for(options.forward_cpu_ms))
     if options.late_ms and world.rank == world.size - 1:
         model.register_forward_pre_hook(lambda *_: time.sleep(options.late_ms / 1e3))
     if options.occupy_memory:

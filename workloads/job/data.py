@@ -9,19 +9,13 @@ from typing import Iterator
 import torch
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
+from workloads.job.conditions import compute_for
 from workloads.job.models import memory_format
 from workloads.job.options import Options
 from workloads.job.samples import DISTINCT_SAMPLES, Sample, generate_samples
 from workloads.job.world import World
 
 BATCHES_OF_ONE_LENGTH = 5
-
-
-def _compute_for(cpu_ms: float) -> None:
-    """Stands for decoding and augmentation: on a busy core it takes longer, as they would."""
-    end = time.thread_time() + cpu_ms / 1e3
-    while time.thread_time() < end:
-        sum(range(2000))
 
 
 class GeneratedDataset(Dataset[Sample]):
@@ -37,7 +31,7 @@ class GeneratedDataset(Dataset[Sample]):
 
     def __getitems__(self, indices: list[int]) -> list[Sample]:
         time.sleep(self.options.load_ms / 1e3)
-        _compute_for(self.options.load_cpu_ms)
+        compute_for(self.options.load_cpu_ms)
         return [self[index] for index in indices]
 
     def start_worker(self, _worker_id: int) -> None:

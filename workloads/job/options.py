@@ -57,6 +57,7 @@ class Options(argparse.Namespace):
     open_ms: float
     write_ms: float
     late_ms: float
+    forward_cpu_ms: float
     collect_every: int
     occupy_memory: float
     spell_out_gelu: bool
@@ -147,6 +148,9 @@ def _add_fault_flags(parser: argparse.ArgumentParser) -> None:
     add("--open-ms", type=AMOUNT, default=0, help="opening a data file sleeps this long")
     add("--write-ms", type=AMOUNT, default=0, help="writing a checkpoint sleeps this long")
     add("--late-ms", type=AMOUNT, default=0, help="the last rank's forward pass sleeps this long")
+    add(
+        "--forward-cpu-ms", type=AMOUNT, default=0, help="each forward pass computes this much more"
+    )
     add("--collect-every", type=COUNT, default=0, help="steps between a rank's full collections")
     add("--occupy-memory", type=_within(float, 0.0, 1), default=0, help="the GPU's share to fill")
     add("--spell-out-gelu", action="store_true", help="write GELU as elementwise operators")

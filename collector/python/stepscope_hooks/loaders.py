@@ -26,7 +26,7 @@ _SAMPLER_LINKS = ("batch_sampler", "sampler", "_sampler", "_batch_sampler")
 # Loaders and iterators are keyed by id, and leave these tables as they die.
 _origins: dict[int, tuple[Site, str | None]] = {}
 _settings_by_iterator: dict[int, Settings] = {}
-_user_sites_by_dataset: dict[int, Site] = {}
+_origins_by_dataset: dict[int, tuple[Site, str | None]] = {}
 _set_epoch_calls: dict[int, int] = {}
 _watched_classes: set[type] = set()
 _awaiting_indices: Settings | None = None
@@ -84,11 +84,11 @@ def _on_loader_made(args: Arguments, _result: Any) -> None:
     loader = args[0]
     site, framework = caller()
     dataset = getattr(loader, "dataset", None)
-    if framework is None:
-        _remember(_user_sites_by_dataset, dataset, site)
-    elif id(dataset) in _user_sites_by_dataset:
-        # Accelerate and Lightning rebuild the user's loader, with the user's settings.
-        site, framework = _user_sites_by_dataset[id(dataset)], None
+    if framework is None or id(dataset) not in _origins_by_dataset:
+        _remember(_origins_by_dataset, dataset, (site, framework))
+    else:
+        # Accelerate and Lightning rebuild a loader, with the settings of whoever made it first.
+        site, framework = _origins_by_dataset[id(dataset)]
     _remember(_origins, loader, (site, framework))
     if type(loader)._get_iterator is not DataLoader._get_iterator:
         _watch_class(type(loader), "__iter__", _before_epoch, _after_epoch)

@@ -9,7 +9,7 @@ import torch
 
 from .patching import RAISED, Arguments, observe, patch_when_imported
 from .settings import Settings, Values, settings_for
-from .sites import user_site
+from .sites import caller, user_site
 
 _DDP_FLAGS = ("find_unused_parameters", "static_graph", "gradient_as_bucket_view")
 
@@ -46,7 +46,10 @@ def _read_ddp(ddp: Any) -> Values:
 
 def _on_ddp_made(args: Arguments, _result: Any) -> None:
     ddp = args[0]
-    entry = _ddp_settings[ddp] = settings_for("ddp", user_site(), type(ddp.module).__name__)
+    site, framework = caller()
+    entry = _ddp_settings[ddp] = settings_for("ddp", site, type(ddp.module).__name__)
+    if framework is not None:
+        entry.values["framework"] = framework
     entry.values.setdefault("no_sync_calls", 0)
     entry.follow(ddp, _read_ddp)
 
