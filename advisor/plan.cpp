@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "advisor/evidence/loader.h"
 #include "advisor/format.h"
 #include "advisor/verdict.h"
 #include "analyzer/job/warnings.h"
@@ -43,6 +44,15 @@ double rerun_margin(const Analysis& analysis) {
   return std::hypot(kBetweenRuns, std::min(noise, kMostNoise), analysis.replay_error);
 }
 
+/// Workers that keep up today may not keep up with a faster step. It leaves the recorded steps be.
+Nanos present_supply_ns(const Analysis& analysis) {
+  const std::optional<LoaderUse> use = find_loader_use(analysis);
+  if (!use || !use->preparation || use->workers.value_or(0) == 0) return 0;
+  const std::vector<Nanos> steps_ns = simulate(Scenario(analysis)).step_durations_ns;
+  const Nanos supply_ns = use->per_step(use->preparation->length_ns) / use->workers.value_or(1);
+  return steps_ns.empty() ? 0 : std::min(supply_ns, std::ranges::min(steps_ns));
+}
+
 class Planner {
  public:
   Planner(const Analysis& analysis, const std::vector<const Rule*>& rules)
@@ -58,6 +68,7 @@ class Planner {
 
   Advice plan() && {
     advice_.verdict = describe_bottleneck(analysis_);
+    expected_.step_floor_ns = present_supply_ns(analysis_);
     ask_rules();
     while (!candidates_.empty()) {
       const auto best = choose();

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "advisor/evidence/crowding.h"
+#include "advisor/evidence/gpu_work.h"
+#include "advisor/evidence/links.h"
 #include "advisor/evidence/settings.h"
 #include "analyzer/replay/what_if.h"
 #include "analyzer/statistics.h"
@@ -15,11 +17,6 @@ namespace {
 
 bool is_reduction(CollectiveOp op) {
   return op == CollectiveOp::AllReduce || op == CollectiveOp::ReduceScatter;
-}
-
-bool has_range(const RankAnalysis& rank, std::string_view prefix) {
-  return std::ranges::any_of(
-      rank.ranges, [&](const RangeGroup& range) { return range.name.starts_with(prefix); });
 }
 
 /// One communicator's collectives.
@@ -206,12 +203,14 @@ void shorten_host_before(Scenario& scenario, std::size_t rank, std::uint32_t nod
 }
 
 bool uses_ddp(const RankAnalysis& rank) {
-  return find_settings(rank, "ddp") != nullptr || has_range(rank, "DistributedDataParallel");
+  return find_settings(rank, "ddp") != nullptr ||
+         find_range(rank, "DistributedDataParallel") != nullptr;
 }
 
 bool uses_fsdp(const RankAnalysis& rank) {
-  return find_settings(rank, "fsdp") != nullptr || has_range(rank, "FullyShardedDataParallel") ||
-         has_range(rank, "FSDP::");
+  return find_settings(rank, "fsdp") != nullptr ||
+         find_range(rank, "FullyShardedDataParallel") != nullptr ||
+         find_range(rank, "FSDP::") != nullptr;
 }
 
 bool lacks_peers(const Analysis& analysis) {
@@ -219,15 +218,8 @@ bool lacks_peers(const Analysis& analysis) {
 }
 
 bool communicates_by_cpu(const Analysis& analysis) {
-  const RunInfo& first = analysis.ranks.front().info;
-  const bool one_host =
-      first.local_world_size
-          ? *first.local_world_size >= analysis.world_size
-          : !lacks_peers(analysis) && !first.machine.host.empty() &&
-                std::ranges::all_of(analysis.ranks, [&](const RankAnalysis& rank) {
-                  return rank.info.machine.host == first.machine.host;
-                });
-  return one_host && std::ranges::all_of(analysis.ranks.front().collectives, &Collective::on_host);
+  return spans_several_hosts(analysis) == false &&
+         std::ranges::all_of(analysis.ranks.front().collectives, &Collective::on_host);
 }
 
 Edit and_spare_cores(const Analysis& analysis, Edit edit) {

@@ -107,10 +107,9 @@ RuleResult check_dataloader_workers(const RuleContext& context) {
     return NotChecked{"The trace shows no DataLoader. `stepscope record` sees every one."};
   }
   const HandOver hand_over = hand_over_cost(*use);
-  if (use->wait_per_step_ns < use->per_step(2 * hand_over.usual_ns) ||
-      context.has_planned("preprocessing")) {
-    return NothingFound{};
-  }
+  const bool waits = use->wait_per_step_ns >= use->per_step(2 * hand_over.usual_ns);
+  const bool falls_behind = share(context.scenario.step_floor_ns, context.step_ns) > 0.97;
+  if (!(waits || falls_behind) || context.has_planned("preprocessing")) return NothingFound{};
   const Nanos rest_ns = context.step_with(feed_batches(hand_over.usual_ns, 0));
   if (rest_ns <= 0) return NothingFound{};
   const Nanos crowding_ns = added_crowding_ns(context, *use, rest_ns);
@@ -119,6 +118,10 @@ RuleResult check_dataloader_workers(const RuleContext& context) {
                         *use, context.analysis.has_gpu() ? "The GPU waits for the DataLoader"
                                                          : "Training waits for the DataLoader"),
                     .yields_to = {"preprocessing", "small-files"}};
+  if (!waits) {
+    proposal.finding.title = "The DataLoader would then limit the step";
+    proposal.finding.evidence.clear();
+  }
   proposal.finding.risk = risk_of_workers(*use);
   std::optional<Nanos> supply_ns = 0;
   if (use->workers && use->preparation) {
@@ -142,8 +145,9 @@ RuleResult check_dataloader_workers(const RuleContext& context) {
   proposal.gain = Gain{.expected = with_workers(&HandOver::usual_ns, 1),
                        .optimistic = with_workers(&HandOver::least_ns, 0.5),
                        .pessimistic = with_workers(&HandOver::most_ns, 1.5)};
-  if (!find_own_cores(context.analysis, *use->rank))
+  if (*supply_ns == 0 || !find_own_cores(context.analysis, *use->rank))
     proposal.gain->assumption = "The host has cores to spare for the workers.";
+  if (*supply_ns == 0) proposal.gain->assumption += " Each further fix needs more of them.";
   return proposal;
 }
 

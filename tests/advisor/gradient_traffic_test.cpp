@@ -17,7 +17,7 @@ TEST_P(GradientTraffic, AHealthyLoopGetsNoAdvice) {
   const Analysis analysis = loop_.analyze();
   for (const char* id : {"comm-overlap", "small-collectives", "no-sync", "gradient-compression",
                          "gradient-accumulation", "find-unused-parameters", "straggler"}) {
-    EXPECT_TRUE(is_silent(analysis, id)) << id;
+    EXPECT_TRUE(finds_nothing(analysis, id)) << id;
   }
 }
 
@@ -32,29 +32,30 @@ TEST_P(GradientTraffic, SmallCollectivesMergeUnlessLayersNeedThem) {
   expect_prediction(loop_.analyze(), "small-collectives", fixed.analyze().step_ns, 0.06);
 
   loop_.forward_reductions = 100;
-  EXPECT_TRUE(is_silent(loop_.analyze(), "small-collectives"));
+  EXPECT_TRUE(finds_nothing(loop_.analyze(), "small-collectives"));
 }
 
 TEST_P(GradientTraffic, NoSyncSparesAllButTheLastMicroBatch) {
   loop_.micro_batches = 4;
   loop_.reduction.transfer_ns = 6 * kMillisecond;
   const Analysis fixed = loop_.analyze();
-  EXPECT_TRUE(is_silent(fixed, "no-sync"));
+  EXPECT_TRUE(finds_nothing(fixed, "no-sync"));
   loop_.reduces_each_micro_batch = true;
   const Analysis faulty = loop_.analyze();
   EXPECT_THAT(expect_prediction(faulty, "no-sync", fixed.step_ns).fix,
               ::testing::HasSubstr("model.no_sync()"));
-  EXPECT_EQ(advise_by(faulty, {"gradient-compression", "no-sync"}).findings.at(0).rule, "no-sync");
+  EXPECT_EQ(gpu::advice_of(faulty, {"gradient-compression", "no-sync"}).findings.at(0).rule,
+            "no-sync");
 
   loop_.forward_reductions = 8;
-  EXPECT_TRUE(is_silent(loop_.analyze(), "no-sync"));
+  EXPECT_TRUE(finds_nothing(loop_.analyze(), "no-sync"));
 }
 
 TEST_P(GradientTraffic, OverlapHidesAnExchangeThatFollowsOrBlocksBackward) {
   loop_.ddp = false;
   loop_.reduction.transfer_ns = 2 * kMillisecond;
   const Analysis fixed = loop_.analyze();
-  EXPECT_TRUE(is_silent(fixed, "comm-overlap"));
+  EXPECT_TRUE(finds_nothing(fixed, "comm-overlap"));
   // Built transfers take nothing from compute, so the truth lies at the range's low end.
   loop_.blocking_reductions = true;
   EXPECT_THAT(expect_prediction(loop_.analyze(), "comm-overlap", fixed.step_ns, 0.15).fix,
@@ -94,7 +95,7 @@ TEST_P(GradientTraffic, CompressionHalvesFp32AndNothingElse) {
       expect_prediction(loop_.analyze(), "gradient-compression", compressed.step_ns);
   EXPECT_THAT(finding.fix, ::testing::HasSubstr(loop_.gloo ? "fp16_compress" : "bf16_compress"));
   EXPECT_TRUE(finding.changes_numerics);
-  EXPECT_TRUE(is_silent(compressed, "gradient-compression"));
+  EXPECT_TRUE(finds_nothing(compressed, "gradient-compression"));
 }
 
 TEST_P(GradientTraffic, TheSearchForUnusedParametersGoesOnlyIfItFindsNone) {
@@ -107,8 +108,8 @@ TEST_P(GradientTraffic, TheSearchForUnusedParametersGoesOnlyIfItFindsNone) {
   };
   loop_.reductions = 1;
   loop_.reduction = {.bytes = 400, .transfer_ns = 2 * kMillisecond, .dtype = "Int"};
-  EXPECT_FALSE(is_silent(with_unused(0), "find-unused-parameters"));
-  EXPECT_TRUE(is_silent(with_unused(3), "find-unused-parameters"));
+  EXPECT_FALSE(finds_nothing(with_unused(0), "find-unused-parameters"));
+  EXPECT_TRUE(finds_nothing(with_unused(3), "find-unused-parameters"));
 }
 
 TEST(GradientAccumulation, PaysForTheExchangeOnceWhereMemoryIsFull) {
@@ -122,7 +123,7 @@ TEST(GradientAccumulation, PaysForTheExchangeOnceWhereMemoryIsFull) {
     };
     return loop.analyze();
   };
-  EXPECT_TRUE(is_silent(with_memory(0.3), "gradient-accumulation"));
+  EXPECT_TRUE(finds_nothing(with_memory(0.3), "gradient-accumulation"));
   const Analysis full = with_memory(0.9);
   loop.micro_batches = 4;
   const Finding finding =

@@ -35,7 +35,7 @@ TEST(RecurringStalls, OnlyTheLogShowsRareCheckpoints) {
   EXPECT_NEAR(prediction.baseline_ns, step_ns + 10 * kMillisecond, 200 * kMicrosecond);
 
   loop.describe = log_with(RunLog::EventKind::Checkpoint, 5 * kSecond, 1600, {1599});
-  EXPECT_TRUE(is_silent(loop.analyze(), "blocking-checkpoint"));
+  EXPECT_TRUE(finds_nothing(loop.analyze(), "blocking-checkpoint"));
 }
 
 TEST(RecurringStalls, CompilationsThatHaveCeasedAreNoFinding) {
@@ -47,7 +47,7 @@ TEST(RecurringStalls, CompilationsThatHaveCeasedAreNoFinding) {
   expect_prediction(loop.analyze(), "recompilation", step_ns);
   loop.describe =
       log_with(RunLog::EventKind::Compilation, 200 * kMillisecond, 20'000, {4, 9, 14, 19});
-  EXPECT_TRUE(is_silent(loop.analyze(), "recompilation"));
+  EXPECT_TRUE(finds_nothing(loop.analyze(), "recompilation"));
 }
 
 TEST(Straggler, IsNamedWithItsHostAndLevelledWithItsPeers) {
@@ -69,11 +69,11 @@ TEST(Straggler, YieldsToItsCause) {
       if (rank.rank() == 1) rank.pause("SingleProcess", cause.second, 20 * kMillisecond);
     }};
     const Analysis analysis = loop.analyze();
-    const Advice advice = advise_by(analysis, {"straggler", cause.first});
+    const Advice advice = gpu::advice_of(analysis, {"straggler", cause.first});
     ASSERT_EQ(advice.findings.size(), 1U) << cause.first;
     EXPECT_EQ(advice.findings.front().rule, cause.first);
     EXPECT_EQ(advice.findings.front().ranks, std::vector{1});
-    EXPECT_FALSE(is_silent(analysis, "straggler"));
+    EXPECT_FALSE(finds_nothing(analysis, "straggler"));
   }
 }
 
@@ -83,8 +83,8 @@ TEST(Straggler, HidesAStallThatIsOffTheCriticalPath) {
                      : rank.host(20 * kMillisecond);
   }};
   const Analysis analysis = loop.analyze();
-  EXPECT_TRUE(is_silent(analysis, "blocking-checkpoint"));
-  EXPECT_EQ(advise_by(analysis, {"blocking-checkpoint", "straggler"}).findings.size(), 2U);
+  EXPECT_TRUE(finds_nothing(analysis, "blocking-checkpoint"));
+  EXPECT_EQ(gpu::advice_of(analysis, {"blocking-checkpoint", "straggler"}).findings.size(), 2U);
 }
 
 Analysis with_loader_settings(const std::function<decltype(ObjectSettings::values)(int)>& of_rank) {
@@ -109,7 +109,7 @@ TEST(DistributedSampler, SetEpochIsMissedOnlyOnceAnEpochHasPassed) {
                                               {"length", length},
                                               {"set_epoch_calls", calls}};
     });
-    return is_silent(analysis, "distributed-sampler");
+    return finds_nothing(analysis, "distributed-sampler");
   };
   EXPECT_FALSE(silent_with(8, 0));
   EXPECT_TRUE(silent_with(8, 2));
@@ -123,7 +123,7 @@ TEST(DistributedSampler, EqualIndicesIntoDifferentShardsAreNoFinding) {
                                               {"sample_digest", std::string("ab")},
                                               {"length", 100 + rank * length_step}};
     });
-    return is_silent(analysis, "distributed-sampler");
+    return finds_nothing(analysis, "distributed-sampler");
   };
   EXPECT_FALSE(silent_with(0));
   EXPECT_TRUE(silent_with(1));
@@ -134,10 +134,10 @@ TEST(DebugMode, BlockingLaunchesMatterOnlyWithAGpu) {
     rank.trace.info.environment = {{"CUDA_LAUNCH_BLOCKING", "1"},
                                    {"TORCH_DISTRIBUTED_DEBUG", "INFO"}};
   }};
-  EXPECT_EQ(advise_by(loop.analyze(), {"debug-mode"}).findings.at(0).fix,
+  EXPECT_EQ(gpu::advice_of(loop.analyze(), {"debug-mode"}).findings.at(0).fix,
             "unset CUDA_LAUNCH_BLOCKING");
   loop.gloo = true;
-  EXPECT_TRUE(is_silent(loop.analyze(), "debug-mode"));
+  EXPECT_TRUE(finds_nothing(loop.analyze(), "debug-mode"));
 }
 
 /// Steps of 40 ms, a quarter of them without a core, beside workers that compute for `fetch_ns`.
@@ -160,10 +160,10 @@ Analysis crowded_by_workers(std::int64_t workers, Nanos fetch_ns) {
 
 TEST(Oversubscribed, WorkersAreCutOnlyWhereTheyTakeTheCores) {
   const Advice advice =
-      advise_by(crowded_by_workers(16, 35 * kMillisecond), {"dataloader-oversubscribed"});
+      gpu::advice_of(crowded_by_workers(16, 35 * kMillisecond), {"dataloader-oversubscribed"});
   EXPECT_EQ(advice.findings.at(0).fix, "DataLoader(..., num_workers=3)");
-  EXPECT_TRUE(is_silent(crowded_by_workers(3, 35 * kMillisecond), "dataloader-oversubscribed"));
-  EXPECT_TRUE(is_silent(crowded_by_workers(16, kMillisecond), "dataloader-oversubscribed"));
+  EXPECT_TRUE(finds_nothing(crowded_by_workers(3, 35 * kMillisecond), "dataloader-oversubscribed"));
+  EXPECT_TRUE(finds_nothing(crowded_by_workers(16, kMillisecond), "dataloader-oversubscribed"));
 }
 
 }  // namespace

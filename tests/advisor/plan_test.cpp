@@ -76,6 +76,20 @@ TEST(Plan, ACauseLeadsItsSymptomIfItGainsHalfAsMuch) {
   EXPECT_EQ(leader_with(propose_shortening<Activity::GarbageCollection, 60>), "symptom");
 }
 
+TEST(Plan, WorkersThatKeepUpNowLimitAFasterStep) {
+  const auto step = [](RankBuilder& rank, int) {
+    rank.elsewhere(1, ThreadRole::LoaderWorker, "fetch", HostRole::LoaderFetch,
+                   {rank.now_ns(), rank.now_ns() + 60 * kMillisecond});
+    rank.pause("wait", HostRole::LoaderWait, 100 * kMicrosecond);
+    rank.pause("collect", HostRole::GarbageCollection, 40 * kMillisecond);
+  };
+  const Analysis analysis = TrainingLoop{.ranks = 1, .before_step = step}.analyze();
+  const Advice advice = gpu::advice_of(analysis, {"dataloader-workers", "gc-pauses"});
+  ASSERT_THAT(gpu::rules_found(advice), ::testing::ElementsAre("gc-pauses", "dataloader-workers"));
+  gpu::expect_predicts(advice.findings[0], 60 * kMillisecond);
+  gpu::expect_predicts(advice.findings[1], 36 * kMillisecond);
+}
+
 TEST(Plan, AnIgnoredRuleIsNotAsked) {
   const Analysis analysis = job_with_two_stalls();
   EXPECT_EQ(advise(analysis).findings.at(0).rule, "gc-pauses");

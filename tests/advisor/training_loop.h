@@ -4,8 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "advisor/plan.h"
-#include "tests/support/job_builder.h"
+#include "tests/advisor/gpu_jobs.h"
 
 namespace stepscope::testing {
 
@@ -82,30 +81,23 @@ struct TrainingLoop {
   }
 };
 
-inline Advice advise_by(const Analysis& analysis, std::initializer_list<std::string_view> ids) {
-  std::vector<const Rule*> rules;
-  for (const std::string_view id : ids) rules.push_back(&find_rule(id));
-  return advise_with(analysis, rules);
-}
-
 /// The rule's one finding, whose range must hold `true_ns`, and whose prediction must be near it.
 inline Finding expect_prediction(const Analysis& analysis, std::string_view id, Nanos true_ns,
                                  double tolerance = 0.03) {
-  const Advice advice = advise_by(analysis, {id});
+  const Advice advice = gpu::advice_of(analysis, {id});
   if (advice.findings.empty() || !advice.findings.front().prediction) {
     ADD_FAILURE() << id << " predicts nothing";
     return {};
   }
   const Prediction& prediction = *advice.findings.front().prediction;
-  EXPECT_LE(prediction.low_ns, true_ns) << id;
-  EXPECT_GE(prediction.high_ns, true_ns) << id;
+  gpu::expect_range_holds(advice.findings.front(), true_ns);
   EXPECT_NEAR(static_cast<double>(prediction.step_ns) / static_cast<double>(true_ns), 1, tolerance)
       << id;
   return advice.findings.front();
 }
 
-inline bool is_silent(const Analysis& analysis, std::string_view id) {
-  return advise_by(analysis, {id}).findings.empty();
+inline bool finds_nothing(const Analysis& analysis, std::string_view id) {
+  return gpu::advice_of(analysis, {id}).findings.empty();
 }
 
 }  // namespace stepscope::testing
