@@ -53,6 +53,11 @@ Nanos present_supply_ns(const Analysis& analysis) {
   return steps_ns.empty() ? 0 : std::min(supply_ns, std::ranges::min(steps_ns));
 }
 
+/// Such a fix makes work faster. An earlier fix of a wait may hide that gain, but has not taken it.
+bool is_modelled_saving(const Proposal& proposal) {
+  return proposal.substantial && proposal.gain && proposal.gain->method == Method::Model;
+}
+
 class Planner {
  public:
   Planner(const Analysis& analysis, const std::vector<const Rule*>& rules)
@@ -206,7 +211,7 @@ class Planner {
       if (!candidate.proposal) continue;
       if (!candidate.proposal->gain || candidate.rule->needs_no_gain) {
         add_finding(candidate);
-      } else if (!candidate.covered_by.empty()) {
+      } else if (!candidate.covered_by.empty() && !is_modelled_saving(*candidate.proposal)) {
         advice_.masked.push_back(
             {std::string(candidate.rule->id),
              fmt::format("After {} it gains nothing more.", candidate.covered_by)});

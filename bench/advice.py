@@ -27,6 +27,7 @@ STEPSCOPE = Path(__file__).resolve().parents[1] / "build" / "bin" / "stepscope"
 SKIPPED_STEPS, WINDOW_STEPS = 5, 30
 MOST_MEDIAN_ERROR = 0.05
 MOST_STRAGGLER_ERROR = 0.05
+MOST_REPLAY_WIDTH = 0.35
 MOST_OTHER_LOAD = 0.08
 LOAD_FILE = "other-load.txt"
 
@@ -181,6 +182,11 @@ class Outcome:
         if self.prediction and self.measured_us:
             if not self.prediction["low_us"] <= self.measured_us <= self.prediction["high_us"]:
                 found.append("outside the range")
+            width = (self.prediction["high_us"] - self.prediction["low_us"]) / self.prediction[
+                "step_us"
+            ]
+            if self.prediction["method"] == "replay" and width > MOST_REPLAY_WIDTH:
+                found.append(f"the range is {width:.0%} wide")
             if self.case.name == "straggler" and abs(self.error or 0) > MOST_STRAGGLER_ERROR:
                 found.append(f"off by more than {MOST_STRAGGLER_ERROR:.0%}")
         return found
@@ -250,7 +256,7 @@ def main() -> int:
     parser.add_argument(
         "--redo-disturbed",
         action="store_true",
-        help=f"record again where other processes took over {100 * MOST_OTHER_LOAD:.0f}%% of the CPUs",
+        help=f"record again where others took over {100 * MOST_OTHER_LOAD:.0f}%% of the CPUs",
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"some of: {', '.join(names)}")
     arguments = parser.parse_args()

@@ -27,7 +27,7 @@ class ReadyBatches(Dataset[tuple[torch.Tensor, torch.Tensor]]):
 
 
 def seconds_per_batch(size_bytes: int, workers: int) -> float:
-    """The CPU time to take a batch that is ready, read it once as an upload would, and release it."""
+    """The CPU time to take a ready batch, read it once as an upload would, and release it."""
     dataset = ReadyBatches(size_bytes)
     source = DataLoader(dataset, batch_size=None, num_workers=workers)
     batches = iter(source) if workers else iter([dataset[0]] * BATCHES)

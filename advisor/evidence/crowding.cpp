@@ -36,16 +36,26 @@ std::optional<double> find_own_cores(const Analysis& analysis, const RankAnalysi
 }
 
 void relieve_crowding(Scenario& scenario, double part) {
-  scenario.edit(NodeKind::Host, [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
-    if (node.activity != Activity::Running || node.step == kNoIndex) return;
+  const auto relieve = [=](const RankAnalysis& rank, const Node& node, NodeState& state) {
+    const bool collective = node.kind == NodeKind::Arrival || node.kind == NodeKind::Transfer;
+    if (node.activity != Activity::Running || node.step == kNoIndex ||
+        (collective && !rank.collectives[node.subject].on_host)) {
+      return;
+    }
     const Step& step = rank.steps[node.step];
     if (!step.cpu_ns || !step.run_queue_ns) return;
     // It is taken from the recorded length, so that two fixes do not both remove it.
+    const Nanos waiting_ns =
+        node.kind == NodeKind::Transfer ? rank.collectives[node.subject].wait_ns : 0;
     const double queued = part * share(*step.run_queue_ns, *step.cpu_ns + *step.run_queue_ns);
-    const auto relieved_ns =
-        static_cast<Nanos>((1 - queued) * static_cast<double>(node.duration_ns));
-    state.duration_ns = std::min<Nanos>(state.duration_ns, relieved_ns);
-  });
+    const double relieved_ns = (1 - queued) * static_cast<double>(node.duration_ns - waiting_ns);
+    state.duration_ns = std::min<Nanos>(state.duration_ns, static_cast<Nanos>(relieved_ns));
+  };
+  // gloo's threads queue for the same cores.
+  for (const NodeKind kind :
+       {NodeKind::Host, NodeKind::CollectiveWait, NodeKind::Arrival, NodeKind::Transfer}) {
+    scenario.edit(kind, relieve);
+  }
 }
 
 }  // namespace stepscope

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <map>
 
 #include "advisor/evidence/crowding.h"
 #include "advisor/evidence/framework.h"
@@ -38,14 +39,34 @@ Edit uncrowd(double relief, Nanos least_step_ns) {
   };
 }
 
+/// The training thread also sleeps while it waits for pool threads that have no core. So each
+/// step's work on the host shrinks to `factor` times the CPU time that the thread spent on it.
+Edit run_undisturbed(double factor) {
+  return [=](Scenario& scenario) {
+    relieve_crowding(scenario, 1);
+    std::map<const Step*, Nanos> running_ns;
+    const auto for_running = [&](auto visit) {
+      scenario.edit(NodeKind::Host,
+                    [&](const RankAnalysis& rank, const Node& node, NodeState& state) {
+                      if (node.activity == Activity::Running && node.step != kNoIndex)
+                        visit(rank.steps[node.step], state);
+                    });
+    };
+    for_running(
+        [&](const Step& step, NodeState& state) { running_ns[&step] += state.duration_ns; });
+    for_running([&](const Step& step, NodeState& state) {
+      if (step.cpu_ns) state.scale(std::min(1.0, factor * share(*step.cpu_ns, running_ns[&step])));
+    });
+  };
+}
+
 Evidence count_against_cores(const Crowd& crowd, std::int64_t count, std::string_view noun) {
   return {fmt::format("Each rank runs {}, and its share of the host's cores is {}.",
                       format_count(count, noun), format_number(crowd.cores)),
           static_cast<double>(count), "count", crowd.rank->info.rank};
 }
 
-/// Pool threads spin while they wait for one that has no core. How much of the recorded time is
-/// such spinning cannot be told, so there is no number.
+/// Some of the recorded CPU time is spinning, and fewer threads leave this one more of the work.
 bool advise_fewer_threads(const Crowd& crowd, Proposal& proposal) {
   const auto threads = find_setting<std::int64_t>(*crowd.rank, "torch", "num_threads").value_or(1);
   const auto fitting = std::max<std::int64_t>(1, std::llround(std::floor(crowd.cores)));
@@ -61,9 +82,9 @@ bool advise_fewer_threads(const Crowd& crowd, Proposal& proposal) {
                             : fmt::format("export OMP_NUM_THREADS={}", advised);
   finding.changes = {{set_in_code ? "torch.num_threads" : "env.OMP_NUM_THREADS", advised}};
   proposal.gain =
-      Gain{.expected = uncrowd(1, 0),
-           .optimistic = uncrowd(1, 0),
-           .pessimistic = uncrowd(0.5, 0),
+      Gain{.expected = run_undisturbed(1),
+           .optimistic = run_undisturbed(0.5),
+           .pessimistic = uncrowd(0.7, 0),
            .method = Method::Model,
            .assumption = "The training thread keeps its CPU time, and always has a core."};
   return true;
@@ -129,7 +150,9 @@ Rule dataloader_oversubscribed_rule() {
           .fix =
               "Set OMP_NUM_THREADS or num_workers to what fits the cores over the local ranks. "
               "Both are per rank.",
-          .gain = "Model. The training thread gets back its time in the run queue.",
+          .gain =
+              "Model. The training thread gets back its time in the run queue, and its time "
+              "waiting for pool threads.",
           .check = check_dataloader_oversubscribed};
 }
 

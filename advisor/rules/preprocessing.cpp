@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "advisor/evidence/crowding.h"
 #include "advisor/evidence/loader.h"
 #include "advisor/format.h"
@@ -48,6 +50,14 @@ RuleResult check_preprocessing(const RuleContext& context) {
                     *cores == 1 ? "1 core" : format_number(*cores) + " cores",
                     format_duration(limit_ns)),
         *cores, "count", rank}});
+  // A rank whose workers take its core is slow without waiting for them.
+  for (const RankAnalysis& other : context.analysis.ranks) {
+    const bool crowded = measure_thread_load(other).value_or(ThreadLoad()).is_crowded();
+    if (crowded && std::ranges::count(finding.ranks, other.info.rank) == 0) {
+      finding.ranks.push_back(other.info.rank);
+    }
+  }
+  std::ranges::sort(finding.ranks);
   finding.fix = fmt::format(
       "Decode, resize or tokenise once, offline, or cache the results in memory{}. Or give each "
       "rank {} cores.",
@@ -58,7 +68,7 @@ RuleResult check_preprocessing(const RuleContext& context) {
       .finding = std::move(finding),
       .gain = Gain{.expected = prepare_in_advance(hand_over.usual_ns, relief),
                    .optimistic = prepare_in_advance(hand_over.least_ns, relief > 0 ? 1 : 0),
-                   .pessimistic = prepare_in_advance(hand_over.most_ns, 0.8 * relief),
+                   .pessimistic = prepare_in_advance(hand_over.most_ns, 0.95 * relief),
                    .assumption = "What is left of the preparation fits the cores."}};
 }
 

@@ -54,7 +54,8 @@ struct Bucketing {
   CollectiveSet small;
   LinkCost link;
   Nanos call_ns = 0;
-  double payload = 1;  ///< the part of the time beyond the latency that the merged transfer keeps
+  /// Where sizes are unknown: the part of the time beyond the latency that is the bytes' own.
+  double payload = 1;
 };
 
 /// Folds each run of small collectives into its last one.
@@ -70,10 +71,9 @@ void merge_on_rank(const Bucketing& how, Scenario& scenario, std::size_t r, Coll
     const Collective& one = rank.collectives[members[m]];
     NodeState& transfer = scenario.states(r)[one.transfer_node];
     bytes += one.bytes.value_or(kBucketBytes / kCallsPerBucket);
-    payload_ns +=
-        one.bytes
-            ? static_cast<double>(*one.bytes) * how.link.ns_per_byte
-            : static_cast<double>(std::max<Nanos>(0, transfer.duration_ns - how.link.latency_ns));
+    const Nanos beyond_ns = std::max<Nanos>(0, transfer.duration_ns - how.link.latency_ns);
+    payload_ns += one.bytes ? static_cast<double>(*one.bytes) * how.link.ns_per_byte
+                            : how.payload * static_cast<double>(beyond_ns);
     const Collective* next = m + 1 < members.size() ? &rank.collectives[members[m + 1]] : nullptr;
     if (next != nullptr && next->step == one.step && next->backward_pass == one.backward_pass &&
         bytes < kBucketBytes) {
@@ -81,7 +81,7 @@ void merge_on_rank(const Bucketing& how, Scenario& scenario, std::size_t r, Coll
       shorten_host_before(scenario, r, launch_node_of(rank, one), how.call_ns);
       continue;
     }
-    transfer.duration_ns = how.link.latency_ns + std::llround(how.payload * payload_ns);
+    transfer.duration_ns = how.link.latency_ns + std::llround(payload_ns);
     bytes = 0;
     payload_ns = 0;
   }
@@ -139,10 +139,14 @@ RuleResult check_small_collectives(const RuleContext& context) {
   finding.fix = word_bucketing_fix(rank, calls.front()->phase == Phase::Backward);
 
   const Nanos call_ns = host_cost_per_call_ns(rank);
-  Gain gain{
-      .expected = merge_into_buckets({small, link, call_ns, 0.5}),
-      .optimistic = and_spare_cores(analysis, merge_into_buckets({small, link, 2 * call_ns, 0})),
-      .pessimistic = merge_into_buckets({small, link, call_ns / 4, 1})};
+  // Small transfers say little of the link, so it is taken to carry 1 GB/s, or at worst 1 Gbit/s.
+  const auto at_least = [&](double ns_per_byte) {
+    return LinkCost{link.latency_ns, std::min(link.ns_per_byte, ns_per_byte)};
+  };
+  Gain gain{.expected = merge_into_buckets({small, at_least(1), call_ns, 0.5}),
+            .optimistic =
+                and_spare_cores(analysis, merge_into_buckets({small, at_least(0), 2 * call_ns, 0})),
+            .pessimistic = merge_into_buckets({small, at_least(8), call_ns / 4, 1})};
   if (lacks_peers(analysis) || !traffic.bytes) {
     gain.method = Method::Model;
     gain.assumption =

@@ -129,7 +129,7 @@ RuleResult check_straggler(const RuleContext& context) {
   }
   if (analysis.stragglers.empty()) return NothingFound{};
   const Straggler& worst = *std::ranges::max_element(analysis.stragglers, {}, &Straggler::share);
-  Proposal proposal{.yields_to = root_causes_of(worst.cause)};
+  Proposal proposal{.substantial = true, .yields_to = root_causes_of(worst.cause)};
   // What is left once its cause is mended is the usual jitter.
   if (std::ranges::any_of(proposal.yields_to,
                           [&](auto rule) { return context.has_planned(rule); }) &&

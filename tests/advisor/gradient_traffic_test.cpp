@@ -37,7 +37,7 @@ TEST_P(GradientTraffic, SmallCollectivesMergeUnlessLayersNeedThem) {
 
 TEST_P(GradientTraffic, NoSyncSparesAllButTheLastMicroBatch) {
   loop_.micro_batches = 4;
-  loop_.reduction.transfer_ns = 6 * kMillisecond;
+  loop_.reduction = {.bytes = 250'000, .transfer_ns = 6 * kMillisecond};
   const Analysis fixed = loop_.analyze();
   EXPECT_TRUE(finds_nothing(fixed, "no-sync"));
   loop_.reduces_each_micro_batch = true;

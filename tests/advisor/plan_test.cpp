@@ -26,7 +26,7 @@ RuleResult propose_shortening(const RuleContext& /*context*/) {
                                        scale_activity(scenario, kActivity, kPercentLeft / 100.0);
                                      }},
                     .substantial = true};
-  if (kYields) proposal.yields_to = {"cause", "symptom"};
+  if (kYields) proposal.yields_to = {"cause"};
   return proposal;
 }
 
