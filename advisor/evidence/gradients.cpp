@@ -222,12 +222,19 @@ bool communicates_by_cpu(const Analysis& analysis) {
          std::ranges::all_of(analysis.ranks.front().collectives, &Collective::on_host);
 }
 
-Edit and_spare_cores(const Analysis& analysis, Edit edit) {
-  if (!communicates_by_cpu(analysis)) return edit;
-  return [edit = std::move(edit)](Scenario& scenario) {
-    relieve_crowding(scenario, 1);
-    edit(scenario);
+void allow_for_shared_cores(const Analysis& analysis, Gain& gain) {
+  const ThreadLoad load = measure_thread_load(analysis.ranks.front()).value_or(ThreadLoad());
+  if (!communicates_by_cpu(analysis) || !load.is_crowded()) return;
+  const auto relieve = [](Edit& edit, double part) {
+    edit = [inner = edit, part](Scenario& scenario) {
+      relieve_crowding(scenario, part);
+      inner(scenario);
+    };
   };
+  relieve(gain.expected, 0.5);
+  relieve(gain.optimistic, 1);
+  gain.method = Method::Model;
+  gain.assumption = "gloo's threads cause half of the time in which training lacks a core.";
 }
 
 std::vector<std::string_view> exact_communication_fixes() {

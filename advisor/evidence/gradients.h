@@ -72,9 +72,9 @@ constexpr std::string_view kPeersAssumption =
 /// gloo between the processes of one host: its transfers are work for the cores, and no more.
 bool communicates_by_cpu(const Analysis& analysis);
 
-/// For the best case of an edit that removes transfers: where those ran on the training thread's
-/// cores, it also gets back its time in the run queue.
-Edit and_spare_cores(const Analysis& analysis, Edit edit);
+/// For a gain that removes transfers. Where those ran on the training thread's cores, it may also
+/// get back its time in the run queue, which makes the gain a model.
+void allow_for_shared_cores(const Analysis& analysis, Gain& gain);
 
 /// The fixes for exposed gradients that leave the numerics alone.
 std::vector<std::string_view> exact_communication_fixes();

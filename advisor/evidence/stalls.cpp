@@ -115,12 +115,19 @@ bool window_misleads(const StallRecord& window, const StallRecord& whole_run) {
          (whole_run.steps > 2 * window.steps && (ratio < 0.75 || ratio > 1.33));
 }
 
+/// Over each rank's own steps: a stall between two steps lengthens a different one on each rank.
 Nanos mean_counted_step_ns(const Scenario& scenario) {
-  const std::vector<JobStep>& steps = scenario.analysis().steps;
-  const std::vector<Nanos> replayed_ns = simulate(scenario).step_durations_ns;
+  const Analysis& analysis = scenario.analysis();
+  const Replay replay = simulate(scenario);
   std::vector<Nanos> counted_ns;
-  for (std::size_t s = 0; s < steps.size(); ++s) {
-    if (steps[s].mark != StepMark::WarmUp) counted_ns.push_back(replayed_ns[s]);
+  for (const JobStep& job_step : analysis.steps) {
+    if (job_step.mark == StepMark::WarmUp) continue;
+    for (const RankItem member : job_step.members) {
+      const Step& step = analysis.ranks[member.rank].steps[member.item];
+      const std::vector<Nanos>& end_ns = replay.end_ns[member.rank];
+      counted_ns.push_back(
+          std::max(scenario.step_floor_ns, end_ns[step.end_node] - end_ns[step.start_node]));
+    }
   }
   return mean(counted_ns);
 }

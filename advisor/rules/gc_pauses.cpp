@@ -30,7 +30,7 @@ RuleResult check_gc_pauses(const RuleContext& context) {
   const double kept = frozen ? 0.1 : 0.02;
   Gain gain{.expected = shorten_stalls(Activity::GarbageCollection, kept),
             .optimistic = shorten_stalls(Activity::GarbageCollection, 0),
-            .pessimistic = shorten_stalls(Activity::GarbageCollection, 0.25)};
+            .pessimistic = shorten_stalls(Activity::GarbageCollection, kept + 0.1)};
   if (!frozen) gain.assumption = "Nearly all objects that a collection walks date from start-up.";
   add_unseen_stalls(context, *stalls, kept, gain);
   return Proposal{.finding = std::move(finding), .gain = std::move(gain)};

@@ -131,8 +131,9 @@ RuleResult check_no_sync(const RuleContext& context) {
          *wasted.bytes, "bytes", rank.info.rank});
   }
   Gain gain{.expected = skip_reductions(premature, 1),
-            .optimistic = and_spare_cores(analysis, skip_reductions(premature, 2)),
+            .optimistic = skip_reductions(premature, 2),
             .pessimistic = premature.scaled(0.1)};
+  allow_for_shared_cores(analysis, gain);
   if (lacks_peers(analysis)) gain.assumption = kPeersAssumption;
   return Proposal{.finding = std::move(finding), .gain = std::move(gain), .substantial = true};
 }

@@ -144,9 +144,9 @@ RuleResult check_small_collectives(const RuleContext& context) {
     return LinkCost{link.latency_ns, std::min(link.ns_per_byte, ns_per_byte)};
   };
   Gain gain{.expected = merge_into_buckets({small, at_least(1), call_ns, 0.5}),
-            .optimistic =
-                and_spare_cores(analysis, merge_into_buckets({small, at_least(0), 2 * call_ns, 0})),
+            .optimistic = merge_into_buckets({small, at_least(0), 2 * call_ns, 0}),
             .pessimistic = merge_into_buckets({small, at_least(8), call_ns / 4, 1})};
+  allow_for_shared_cores(analysis, gain);
   if (lacks_peers(analysis) || !traffic.bytes) {
     gain.method = Method::Model;
     gain.assumption =

@@ -45,6 +45,7 @@ struct TrainingLoop {
     }
   }
   void reduce(RankBuilder& rank) const {
+    rank.host(25 * kMicrosecond);
     gloo ? rank.host_collective(reduction) : rank.collective(reduction);
   }
   void join(RankBuilder& rank) const {
