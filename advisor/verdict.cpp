@@ -9,12 +9,6 @@
 #include "analyzer/statistics.h"
 
 namespace stepscope {
-namespace {
-
-struct Limit {
-  std::string_view name;
-  Nanos time_ns = 0;
-};
 
 Limit largest_limit(const Breakdown& time, bool has_gpu) {
   const Nanos host_ns = time[Cause::Launch] + time[Cause::OtherHost] + time[Cause::Sync];
@@ -27,8 +21,6 @@ Limit largest_limit(const Breakdown& time, bool has_gpu) {
       Limit{"work that the trace does not show", time[Cause::Unknown]}};
   return *std::ranges::max_element(limits, {}, &Limit::time_ns);
 }
-
-}  // namespace
 
 std::string describe_bottleneck(const Analysis& analysis) {
   if (analysis.typical.total_ns() == 0) return "";

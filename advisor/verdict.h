@@ -7,6 +7,14 @@
 
 namespace stepscope {
 
+/// Causes that one remedy would shorten together: "GPU compute", "the host".
+struct Limit {
+  std::string_view name;
+  Nanos time_ns = 0;
+};
+
+Limit largest_limit(const Breakdown& time, bool has_gpu);
+
 /// From the breakdown of the recorded steps.
 std::string describe_bottleneck(const Analysis& analysis);
 

@@ -97,6 +97,11 @@ struct Analysis {
   /// `typical_step_ns` for other durations of these same steps.
   [[nodiscard]] Nanos typical_of(const std::vector<Nanos>& durations_ns) const;
   [[nodiscard]] bool has_gpu() const;
+  /// Whether it is among the steps that `typical` averages.
+  [[nodiscard]] bool stands_for_typical(const JobStep& step) const {
+    return step.mark == StepMark::Steady ||
+           (basis == Basis::Mean && step.mark == StepMark::Outlier);
+  }
 };
 
 }  // namespace stepscope

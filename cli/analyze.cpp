@@ -4,7 +4,9 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/loading.h"
+#include "report/html/html_report.h"
 #include "report/json/json_report.h"
+#include "report/markdown/markdown_report.h"
 #include "report/text/text_report.h"
 
 namespace stepscope::cli {
@@ -18,6 +20,11 @@ struct AnalyzeArguments {
   bool details = false;
   AnalysisFlags flags;
 };
+
+std::string render_in_format(const Report& report, const std::string& format) {
+  if (format == "markdown") return render_markdown(report);
+  return format == "html" ? render_html(report) : render_json(report);
+}
 
 int run_analyze(const AnalyzeArguments& arguments) {
   const Config config = resolve_config(arguments.flags);
@@ -35,7 +42,7 @@ int run_analyze(const AnalyzeArguments& arguments) {
                  render_text(report, {to_stdout && wants_decoration(stdout), arguments.details}));
     return kExitDone;
   }
-  write_result(arguments.output, render_json(report));
+  write_result(arguments.output, render_in_format(report, arguments.format));
   for (const std::string& warning : report.analysis.warnings) print_message("warning: " + warning);
   return kExitDone;
 }
@@ -51,19 +58,25 @@ Command analyze_command() {
           "  stepscope analyze stepscope-run\n"
           "  stepscope analyze traces/ --details\n"
           "  stepscope analyze trace.json.gz --format json -o baseline.json\n"
+          "  stepscope analyze stepscope-run --format html -o report.html\n"
           "  stepscope analyze traces/ --what-if network=2 --what-if 'kernels:gemm=1.5'",
-      .options =
-          {{.names = "PATH",
-            .help = "A recording, a PyTorch profiler trace, an Nsight Systems SQLite export, an "
-                    "NCCL log, a digest, or a folder of them",
-            .target = &arguments->paths,
-            .required = true},
-           {"--format", "The form of the report", &arguments->format, "FORMAT", {"text", "json"}},
-           {"-o,--output", "Write the report to a file", &arguments->output, "FILE"},
-           {"--details", "Add the tables: phases, steps, stalls, collectives, kernels",
-            &arguments->details},
-           {"--what-if", "Replay with an edit; may be repeated: " + std::string(kWhatIfForms),
-            &arguments->what_ifs, "EDIT"}},
+      .options = {{.names = "PATH",
+                   .help =
+                       "A recording, a PyTorch profiler trace, an Nsight Systems SQLite export, an "
+                       "NCCL log, a digest, or a folder of them",
+                   .target = &arguments->paths,
+                   .required = true},
+                  {"--format",
+                   "The form of the report",
+                   &arguments->format,
+                   "FORMAT",
+                   {"text", "json", "markdown", "html"}},
+                  {"-o,--output", "Write the report to a file", &arguments->output, "FILE"},
+                  {"--details", "Add the tables: phases, steps, stalls, collectives, kernels",
+                   &arguments->details},
+                  {"--what-if",
+                   "Replay with an edit; may be repeated: " + std::string(kWhatIfForms),
+                   &arguments->what_ifs, "EDIT"}},
       .run = [arguments] { return run_analyze(*arguments); }};
   arguments->flags.declare(command.options);
   return command;

@@ -18,7 +18,7 @@ void declare_option(CLI::App& app, const Option& option) {
         } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
           // A repeated option takes one value each time, and leaves the paths after it alone.
           return app.add_option(option.names, *target, option.help)
-              ->allow_extra_args(!option.names.starts_with('-'));
+              ->allow_extra_args(option.takes_many || !option.names.starts_with('-'));
         } else {
           return app.add_option(option.names, *target, option.help)->capture_default_str();
         }

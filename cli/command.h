@@ -24,6 +24,7 @@ struct Option {
   std::string value_name;            ///< shown in help, such as "DIR"
   std::vector<std::string> choices;  ///< empty allows any value
   bool required = false;
+  bool takes_many = false;  ///< a list option takes every value up to the next option
 };
 
 struct Command {

@@ -6,6 +6,7 @@
 namespace stepscope::cli {
 
 Command analyze_command();
+Command compare_command();
 Command digest_command();
 Command explain_command();
 Command export_command();

@@ -9,8 +9,9 @@ int main(int argc, char** argv) {
   prepare_heap_for_traces();
   try {
     const std::vector<Command> commands{
-        record_command(), trigger_command(), analyze_command(), tune_command(),    run_command(),
-        view_command(),   export_command(),  digest_command(),  explain_command(), doctor_command(),
+        record_command(), trigger_command(), analyze_command(), compare_command(),
+        tune_command(),   run_command(),     view_command(),    export_command(),
+        digest_command(), explain_command(), doctor_command(),
     };
     return run_command_line(commands, {argv + 1, argv + argc});
   } catch (const std::exception& error) {

@@ -28,6 +28,36 @@ std::size_t printable_length(std::string_view text) {
   return overlong || no_character || steers ? 0 : length;
 }
 
+bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
+
+bool is_alphanumeric_at(std::string_view text, std::size_t at) {
+  return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+}
+
+/// Whether the character at `at` means something in Markdown, where a backslash can undo that.
+bool needs_backslash(std::string_view text, std::size_t at) {
+  const char c = text[at];
+  const std::string_view before = text.substr(0, at);
+  if (c == '_') return !is_alphanumeric_at(text, at - 1) || !is_alphanumeric_at(text, at + 1);
+  if (c == ':') return text.substr(at).starts_with("://");
+  if (c == '.' && before.ends_with("www")) return true;
+  const bool opens_list = (c == '-' || c == '+') && at == 0 && text.substr(1).starts_with(' ');
+  return opens_list || std::string_view("\\`*[]|~$#").find(c) != std::string_view::npos;
+}
+
+std::string_view markup_entity(char c) {
+  switch (c) {
+    case '&':
+      return "&amp;";
+    case '<':
+      return "&lt;";
+    case '>':
+      return "&gt;";
+    default:
+      return {};
+  }
+}
+
 }  // namespace
 
 std::string escape_terminal(std::string_view text) {
@@ -39,6 +69,44 @@ std::string escape_terminal(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return escaped;
+}
+
+std::string escape_markup(std::string_view text) {
+  std::string escaped;
+  for (const char c : escape_terminal(text)) {
+    if (c == '"' || c == '\'') {
+      escaped += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      escaped += markup_entity(c).empty() ? std::string_view(&c, 1) : markup_entity(c);
+    }
+  }
+  return escaped;
+}
+
+std::string escape_markdown(std::string_view text) {
+  const std::string safe = escape_terminal(text);
+  std::string escaped;
+  for (std::size_t at = 0; at < safe.size(); ++at) {
+    const char c = safe[at];
+    if (needs_backslash(safe, at)) escaped += '\\';
+    escaped += markup_entity(c).empty() ? std::string_view(&c, 1) : markup_entity(c);
+    // Mentions and references are linked after rendering, so only a zero-width space stops them.
+    if ((c == '@' || c == '#') && is_alphanumeric_at(safe, at + 1)) escaped += "&#8203;";
+  }
+  return escaped;
+}
+
+std::size_t columns_of(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+}
+
+std::string shorten(std::string_view text, std::size_t columns) {
+  std::string safe = escape_terminal(text);
+  if (columns_of(safe) <= columns) return safe;
+  std::size_t end = 0;
+  for (std::size_t seen = 0; seen < columns; ++end) seen += starts_character(safe[end]) ? 1 : 0;
+  safe.resize(end - 1);
+  return safe + "…";
 }
 
 std::string quote_shell_word(std::string_view word) {

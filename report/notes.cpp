@@ -94,4 +94,51 @@ std::string describe_empty_plan(const Report& report) {
                      report.advice.verdict);
 }
 
+std::vector<std::string> evidence_lines(const Analysis& analysis, const Finding& finding,
+                                        std::size_t most) {
+  std::vector<std::string> lines;
+  for (const Evidence& evidence : finding.evidence) {
+    if (lines.size() < most) lines.push_back(evidence.text);
+  }
+  if (!finding.ranks.empty() && finding.ranks.size() < analysis.ranks.size()) {
+    lines.push_back(fmt::format("Seen on {}.", describe_ranks(finding.ranks)));
+  }
+  return lines;
+}
+
+std::vector<RuleNote> merge_rule_notes(const std::vector<RuleNote>& notes) {
+  std::vector<RuleNote> merged;
+  for (const RuleNote& note : notes) {
+    const auto same = std::ranges::find(merged, note.reason, &RuleNote::reason);
+    if (same == merged.end()) {
+      merged.push_back(note);
+    } else {
+      same->rule += ", " + note.rule;
+    }
+  }
+  return merged;
+}
+
+std::vector<Cause> causes_by_size(const Breakdown& breakdown) {
+  std::vector<Cause> causes(kCauses.begin(), kCauses.end());
+  std::erase_if(causes,
+                [&](Cause cause) { return share(breakdown[cause], breakdown.total_ns()) < 0.005; });
+  std::ranges::stable_sort(causes, std::greater(), [&](Cause cause) { return breakdown[cause]; });
+  return causes;
+}
+
+std::vector<std::string> first_of(std::vector<std::string> sentences, std::size_t most) {
+  if (sentences.size() <= most) return sentences;
+  const std::size_t rest = sentences.size() - most;
+  sentences.resize(most);
+  sentences.push_back(fmt::format("There are {} more, which the JSON report lists.", rest));
+  return sentences;
+}
+
+std::string join_with_dots(const std::vector<std::string>& parts) {
+  std::string line;
+  for (const std::string& part : parts) line += (line.empty() ? "" : " · ") + part;
+  return line;
+}
+
 }  // namespace stepscope

@@ -16,4 +16,19 @@ std::string describe_what_if(const Analysis& analysis, const WhatIfResult& what_
 /// What to say in place of a plan that has no findings.
 std::string describe_empty_plan(const Report& report);
 
+/// Its first `most` pieces of evidence, and on which ranks it was seen if not on all.
+std::vector<std::string> evidence_lines(const Analysis& analysis, const Finding& finding,
+                                        std::size_t most);
+
+/// Rules with the same reason become one note.
+std::vector<RuleNote> merge_rule_notes(const std::vector<RuleNote>& notes);
+
+/// Those with at least half a percent of the time, largest first.
+std::vector<Cause> causes_by_size(const Breakdown& breakdown);
+
+/// The first `most` sentences, and one that counts the rest.
+std::vector<std::string> first_of(std::vector<std::string> sentences, std::size_t most);
+
+std::string join_with_dots(const std::vector<std::string>& parts);
+
 }  // namespace stepscope

@@ -243,6 +243,22 @@ Table run_log_table(const Analysis& analysis) {
 
 }  // namespace
 
+void cut_table(Table& table, std::size_t most_rows) {
+  if (table.rows.size() <= most_rows) return;
+  table.note =
+      fmt::format("{} left out. {}",
+                  format_count(std::ssize(table.rows) - static_cast<std::int64_t>(most_rows),
+                               "more row is", "more rows are"),
+                  table.note);
+  table.rows.resize(most_rows);
+}
+
+Table not_checked_table(const Advice& advice) {
+  Table table{"Rules that were not checked", "ll", {"rule", "why"}};
+  for (const RuleNote& note : advice.not_checked) table.rows.push_back({note.rule, note.reason});
+  return table;
+}
+
 std::vector<Table> detail_tables(const Report& report, std::size_t most_rows) {
   const Analysis& analysis = report.analysis;
   const Summary& summary = report.summary;
@@ -263,11 +279,7 @@ std::vector<Table> detail_tables(const Report& report, std::size_t most_rows) {
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   for (Table& table : tables) {
     // Steps are few and in order of time, so the first of them say less than all.
-    const std::size_t limit = table.title == "Steps" ? 3 * most_rows : most_rows;
-    if (table.rows.size() <= limit) continue;
-    table.note =
-        fmt::format("{} more rows are left out. {}", table.rows.size() - limit, table.note);
-    table.rows.resize(limit);
+    cut_table(table, table.title == "Steps" ? 3 * most_rows : most_rows);
   }
   return tables;
 }

@@ -16,6 +16,11 @@ struct Table {
   std::string note;
 };
 
+/// Its note then says how many rows are left out.
+void cut_table(Table& table, std::size_t most_rows);
+
+Table not_checked_table(const Advice& advice);
+
 /// Those that have rows, each cut to `most_rows`.
 std::vector<Table> detail_tables(const Report& report, std::size_t most_rows);
 

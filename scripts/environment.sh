@@ -10,13 +10,14 @@ fail() {
 }
 
 install_system_packages() {
-  local package missing=() installed as_root=() size
+  local package missing=() installed as_root=() size system
   if ! command -v apt-get >/dev/null; then
     say "there is no apt here, so make sure that the equivalents of scripts/apt-packages.txt are installed."
     return
   fi
   installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
-  for package in $(sed 's/#.*//' scripts/apt-packages.txt); do
+  system=$(source /etc/os-release && echo "$ID")
+  for package in $(sed "s/^# only on $system://; s/#.*//" scripts/apt-packages.txt); do
     grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0

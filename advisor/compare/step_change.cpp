@@ -93,18 +93,25 @@ Doubt doubt_of_several_runs(const SideFit& base, const SideFit& candidate,
           std::sqrt(run_variance)};
 }
 
+/// What the interval has to rule out before an estimate counts as no change.
+double tolerated_slowdown(double change, double threshold) {
+  return change < threshold / 2 ? 2 * threshold : threshold;
+}
+
 Verdict judge_change(const StepChange& result, double threshold) {
   if (result.low > 0 && result.change > threshold) return Verdict::Regression;
   if (result.high < 0 && result.change < -threshold) return Verdict::Improvement;
-  return result.high <= threshold && result.change >= -threshold ? Verdict::NoChange
-                                                                 : Verdict::Inconclusive;
+  const bool settled =
+      result.change >= -threshold && result.high <= tolerated_slowdown(result.change, threshold);
+  return settled ? Verdict::NoChange : Verdict::Inconclusive;
 }
 
 int runs_to_settle(double change, double threshold, double run_variance, int runs_now) {
   constexpr int kMostRuns = 100;
   // An estimate right at the threshold would need any number, but it will move as runs are added.
-  const double room = std::abs(change) > threshold ? std::abs(std::log1p(change))
-                                                   : std::max(threshold - change, threshold / 2);
+  const double room = std::abs(change) > threshold
+                          ? std::abs(std::log1p(change))
+                          : std::max(tolerated_slowdown(change, threshold) - change, threshold / 2);
   int runs = std::max(3, runs_now + 1);
   const auto half_width = [&] {
     return t_half_width(kChangeConfidence, 2.0 * runs) * std::sqrt(2 * run_variance / runs);

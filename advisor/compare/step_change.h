@@ -30,7 +30,9 @@ struct ChangeOptions {
 constexpr double kChangeConfidence = 0.95;
 
 enum class Verdict : std::uint8_t {
-  NoChange,     ///< the estimate is within the threshold, and the whole interval below it
+  /// The estimate is within the threshold, and the interval rules out a slowdown beyond it. An
+  /// estimate within half the threshold need only rule out twice the threshold.
+  NoChange,
   Improvement,  ///< the interval is below zero, and the estimate beyond the threshold
   Regression,   ///< the interval is above zero, and the estimate above the threshold
   Inconclusive,

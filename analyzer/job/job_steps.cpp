@@ -30,11 +30,6 @@ bool ranks_stall_in_turn(const Analysis& analysis) {
   return ratios.size() >= 4 && median(ratios) > 1.1;
 }
 
-bool stands_for_typical(const Analysis& analysis, const JobStep& step) {
-  return step.mark == StepMark::Steady ||
-         (analysis.basis == Basis::Mean && step.mark == StepMark::Outlier);
-}
-
 /// The longest stall with that cause within `time`.
 std::string range_behind(const RankAnalysis& rank, Interval time, Cause cause) {
   const auto start_of = [](const Segment& segment) { return segment.time.start_ns; };
@@ -156,7 +151,7 @@ void summarise_steps(Analysis& analysis) {
         steady[member.rank] += breakdown;
         ++steady_count[member.rank];
       }
-      if (!stands_for_typical(analysis, step)) continue;
+      if (!analysis.stands_for_typical(step)) continue;
       analysis.typical += breakdown;
       ++typical_count;
     }

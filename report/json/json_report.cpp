@@ -1,6 +1,7 @@
 #include "report/json/json_report.h"
 
 #include "report/json/sections.h"
+#include "report/step_parts.h"
 
 namespace stepscope {
 namespace {
@@ -12,6 +13,9 @@ void write_json_steps(const Analysis& analysis, JsonWriter& json) {
     json.micros("duration_us", step.duration_ns);
     json.field("mark", to_string(step.mark));
     json.field("slowest_rank", analysis.ranks[step.slowest.rank].info.rank);
+    const StepParts parts = mean_over_ranks(analysis, step);
+    write_json_breakdown("breakdown_us", parts.causes, json);
+    write_json_phases(parts.host_phases, parts.device_phases, analysis.has_gpu(), json);
     if (!step.excess) return;
     json.key("excess").object([&] {
       json.field("rank", analysis.ranks[step.excess->rank].info.rank);

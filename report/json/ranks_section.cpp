@@ -1,5 +1,6 @@
 #include "analyzer/statistics.h"
 #include "report/json/sections.h"
+#include "report/step_parts.h"
 
 namespace stepscope {
 namespace {
@@ -35,6 +36,7 @@ void write_json_resources(const RankAnalysis& rank, JsonWriter& json) {
 }  // namespace
 
 void write_json_ranks(const Analysis& analysis, JsonWriter& json) {
+  const std::vector<Breakdown> typical = typical_by_rank(analysis);
   json.key("ranks").objects(analysis.ranks, [&](const RankAnalysis& rank) {
     const bool stepped = rank.step_source != StepSource::None;
     std::vector<Nanos> durations_ns;
@@ -51,6 +53,7 @@ void write_json_ranks(const Analysis& analysis, JsonWriter& json) {
     json.micros("step_median_us", stepped ? std::optional(median(durations_ns)) : std::nullopt);
     json.micros("data_wait_us", rank.data_wait_ns);
     write_json_breakdown("breakdown_us", total, json);
+    write_json_breakdown("typical_breakdown_us", typical[&rank - analysis.ranks.data()], json);
     json.key("devices").objects(
         rank.devices, [&](const DeviceFigures& device) { write_json_device(device, json); });
     write_json_resources(rank, json);

@@ -62,6 +62,7 @@ void write_json_log(const RunLog& log, JsonWriter& json) {
   json.field("logged_steps", log.steps.size());
   json.micros("step_median_us", median(steps_ns));
   json.micros("step_mean_us", mean(steps_ns));
+  json.field("stalls_recur", choose_basis(steps_ns, mark_steps(steps_ns)) == Basis::Mean);
   json.micros("loader_wait_mean_us", mean(waits_ns));
   json.key("events").object([&] {
     for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {

@@ -14,5 +14,7 @@ void write_json_run(const Analysis& analysis, JsonWriter& json);
 
 void write_json_site(const SourceSite& site, JsonWriter& json);
 void write_json_breakdown(std::string_view name, const Breakdown& breakdown, JsonWriter& json);
+void write_json_phases(const PhaseTimes& host, const PhaseTimes& device, bool has_gpu,
+                       JsonWriter& json);
 
 }  // namespace stepscope

@@ -98,9 +98,20 @@ void write_json_collectives(const Analysis& analysis, JsonWriter& json) {
 
 }  // namespace
 
+void write_json_phases(const PhaseTimes& host, const PhaseTimes& device, bool has_gpu,
+                       JsonWriter& json) {
+  json.key("phases").object([&] {
+    for (const Phase phase : kPhases) {
+      json.key(to_string(phase)).object([&] {
+        json.micros("host_us", host[phase]);
+        json.micros("device_us", has_gpu ? std::optional(device[phase]) : std::nullopt);
+      });
+    }
+  });
+}
+
 void write_json_summary(const Report& report, JsonWriter& json) {
   const Summary& summary = report.summary;
-  const bool gpu = report.analysis.has_gpu();
   json.key("counts_per_step").object([&] {
     json.field("kernels", summary.counts.kernels);
     json.field("syncs", summary.counts.syncs);
@@ -108,14 +119,7 @@ void write_json_summary(const Report& report, JsonWriter& json) {
     json.field("collective_bytes", summary.counts.collective_bytes);
     json.field("copy_bytes", summary.counts.copy_bytes);
   });
-  json.key("phases").object([&] {
-    for (const Phase phase : kPhases) {
-      json.key(to_string(phase)).object([&] {
-        json.micros("host_us", summary.host_phases[phase]);
-        json.micros("device_us", gpu ? std::optional(summary.device_phases[phase]) : std::nullopt);
-      });
-    }
-  });
+  write_json_phases(summary.host_phases, summary.device_phases, report.analysis.has_gpu(), json);
   write_json_breakdown("critical_path_us", report.critical_path.time, json);
   write_json_collectives(report.analysis, json);
   write_json_host_work(summary, json);

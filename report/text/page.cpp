@@ -15,20 +15,6 @@ namespace {
 constexpr std::size_t kPageWidth = 100;
 constexpr std::size_t kWidestCell = 56;
 
-bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
-
-std::size_t columns_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
-
-std::string cut_to_columns(std::string text, std::size_t columns) {
-  if (columns_of(text) <= columns) return text;
-  std::size_t end = 0;
-  for (std::size_t seen = 0; seen < columns; ++end) seen += starts_character(text[end]) ? 1 : 0;
-  text.resize(end - 1);
-  return text + "…";
-}
-
 }  // namespace
 
 void TextPage::append(std::string_view safe, Ink ink) {
@@ -103,7 +89,7 @@ void TextPage::table(std::string_view alignment, const std::vector<std::string>&
   std::vector<std::size_t> widths(alignment.size());
   for (std::vector<std::string>& row : cells) {
     for (std::size_t c = 0; c < row.size(); ++c) {
-      row[c] = cut_to_columns(escape_terminal(row[c]), kWidestCell);
+      row[c] = shorten(row[c], kWidestCell);
       widths[c] = std::max(widths[c], columns_of(row[c]));
     }
   }

@@ -6,7 +6,6 @@
 
 #include "advisor/format.h"
 #include "advisor/palette.h"
-#include "analyzer/job/warnings.h"
 #include "analyzer/statistics.h"
 #include "report/notes.h"
 #include "report/tables.h"
@@ -17,21 +16,12 @@ namespace {
 
 constexpr std::size_t kFindingIndent = 3;
 
-void write_headline(const Report& report, TextPage& page) {
-  std::string line;
-  for (const std::string& part : headline_parts(report)) line += (line.empty() ? "" : " · ") + part;
-  page.paragraph(line, 0, Ink::Bold);
-}
-
 void write_breakdown(const Analysis& analysis, TextPage& page) {
   constexpr std::size_t kBarWidth = 40;
   const Breakdown& typical = analysis.typical;
-  auto causes = kCauses;
-  std::ranges::stable_sort(causes, std::greater(), [&](Cause cause) { return typical[cause]; });
   page.gap();
-  for (const Cause cause : causes) {
+  for (const Cause cause : causes_by_size(typical)) {
     const double part = share(typical[cause], typical.total_ns());
-    if (part < 0.005) continue;
     page.write(fmt::format("  {:<18}{:>8}  ", display_name(cause), format_duration(typical[cause])))
         .bar(part, kBarWidth, cause_colour(cause))
         .write(fmt::format("{:>6}", format_percent(part)))
@@ -52,12 +42,9 @@ void write_finding(const Report& report, std::size_t index, TextStyle style, Tex
         .tab(0);
   }
   page.write(finding.rule, Ink::Faint).end_line();
-  const std::size_t shown =
-      style.details ? finding.evidence.size() : std::min(kBriefEvidence, finding.evidence.size());
-  for (std::size_t i = 0; i < shown; ++i) page.paragraph(finding.evidence[i].text, kFindingIndent);
-  if (!finding.ranks.empty() && finding.ranks.size() < report.analysis.ranks.size()) {
-    page.paragraph(fmt::format("Seen on {}.", describe_ranks(finding.ranks)), kFindingIndent);
-  }
+  const std::size_t most = style.details ? finding.evidence.size() : kBriefEvidence;
+  for (const std::string& line : evidence_lines(report.analysis, finding, most))
+    page.paragraph(line, kFindingIndent);
   const std::string site = format_site(finding.site);
   page.paragraph(fmt::format("{}  {}", site.empty() ? "Fix:" : site, finding.fix), kFindingIndent,
                  Ink::Bold, 2);
@@ -68,18 +55,8 @@ void write_finding(const Report& report, std::size_t index, TextStyle style, Tex
     page.paragraph("Risk: " + finding.risk, kFindingIndent, Ink::Warning, 2);
 }
 
-/// Rules with the same reason share a line.
 void write_rule_notes(std::string_view label, const std::vector<RuleNote>& notes, TextPage& page) {
-  std::vector<RuleNote> merged;
-  for (const RuleNote& note : notes) {
-    const auto same = std::ranges::find(merged, note.reason, &RuleNote::reason);
-    if (same == merged.end()) {
-      merged.push_back(note);
-    } else {
-      same->rule += ", " + note.rule;
-    }
-  }
-  for (const RuleNote& note : merged) {
+  for (const RuleNote& note : merge_rule_notes(notes)) {
     page.paragraph(fmt::format("{}: {}. {}", label, note.rule, note.reason), 0, Ink::Plain, 2);
   }
 }
@@ -133,7 +110,7 @@ void write_details(const Report& report, TextPage& page) {
 
 std::string render_text(const Report& report, TextStyle style) {
   TextPage page(style.colour);
-  write_headline(report, page);
+  page.paragraph(join_with_dots(headline_parts(report)), 0, Ink::Bold);
   write_breakdown(report.analysis, page);
   if (report.what_if) {
     page.gap();

@@ -1,0 +1,31 @@
+// The runs of one version of a job, pooled. Figures are per step and rank.
+#pragma once
+
+#include <vector>
+
+#include "advisor/compare/run_profile.h"
+#include "advisor/compare/step_change.h"
+
+namespace stepscope {
+
+struct Side {
+  std::vector<RunProfile> runs;
+  std::optional<SideEstimate> estimate;  ///< empty unless every run has steps
+  StepParts parts;                       ///< of the steps that the estimate counts
+  std::optional<double> samples_per_step;
+  std::map<int, Breakdown> ranks;
+  Counts counts;  ///< medians over the runs
+  std::map<std::string, KernelUse> kernels;
+  std::vector<FindingName> findings;  ///< those of at least half the runs
+
+  [[nodiscard]] const RunProfile& first() const { return runs.front(); }
+  [[nodiscard]] std::optional<double> samples_per_s() const;
+};
+
+/// Empty unless every run has steps.
+std::vector<RunSteps> steps_of_runs(const std::vector<RunProfile>& runs, bool per_sample);
+
+/// `estimate` is of those runs.
+Side pool_runs(std::vector<RunProfile> runs, std::optional<SideEstimate> estimate);
+
+}  // namespace stepscope

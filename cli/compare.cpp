@@ -1,0 +1,146 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/loading.h"
+#include "cli/runs.h"
+#include "report/compare/renderers.h"
+#include "report/compare/wording.h"
+#include "report/html/html_report.h"
+#include "report/markdown/markdown_report.h"
+#include "trace/error.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct CompareArguments {
+  std::vector<std::string> paths;
+  std::vector<std::string> base;
+  std::vector<std::string> candidate;
+  double threshold_pct = 100 * ChangeOptions{}.threshold;
+  double noise_pct = 100 * ChangeOptions{}.run_noise;
+  std::string budget;
+  std::string format = "text";
+  std::string output;
+  AnalysisFlags flags;
+};
+
+/// Bare paths fill the sides that no flag names, the new one first.
+void assign_sides(CompareArguments& arguments) {
+  std::vector<std::string>& bare = arguments.paths;
+  for (std::vector<std::string>* side : {&arguments.candidate, &arguments.base}) {
+    if (!side->empty() || bare.empty()) continue;
+    side->push_back(bare.back());
+    bare.pop_back();
+  }
+  if (!bare.empty()) {
+    throw UserError(
+        "There are more paths than the two sides",
+        "For several runs on a side, name their folder, or write --base RUN... --new RUN...");
+  }
+  if (arguments.candidate.empty() || (arguments.base.empty() && arguments.budget.empty())) {
+    throw UserError("A comparison needs two sides",
+                    "Write `stepscope compare BASE NEW`, or `stepscope compare RUN --budget FILE` "
+                    "to check one alone");
+  }
+}
+
+double share_of_percent(std::string_view flag, double percent) {
+  constexpr double kMostPercent = 1000;
+  if (std::isnan(percent) || percent < 0 || percent > kMostPercent) {
+    throw UserError(fmt::format("{} is {}", flag, percent),
+                    "Give a percentage from 0 to 1000, such as 5");
+  }
+  return percent / 100;
+}
+
+std::string render_comparison(const Comparison& comparison, const ComparedTraces& traces,
+                              const std::string& format, bool colour) {
+  if (format == "json") return render_json(comparison);
+  if (format == "markdown") return render_markdown(comparison);
+  if (format == "html") return render_html(comparison, traces);
+  if (format == "junit") return render_junit(comparison);
+  return render_text(comparison, colour);
+}
+
+int run_compare(CompareArguments arguments) {
+  assign_sides(arguments);
+  const ChangeOptions options{share_of_percent("--threshold", arguments.threshold_pct),
+                              share_of_percent("--noise", arguments.noise_pct)};
+  const Config config = resolve_config(arguments.flags);
+  const Budget budget = arguments.budget.empty() ? Budget{} : read_budget(arguments.budget);
+  ComparedTraces traces;
+  const bool pictured = arguments.format == "html";
+  std::vector<RunProfile> base =
+      load_runs(arguments.base, config, pictured ? &traces.base : nullptr);
+  std::vector<RunProfile> candidate =
+      load_runs(arguments.candidate, config, pictured ? &traces.candidate : nullptr);
+  std::vector<std::string> inputs{arguments.budget};
+  for (const std::vector<RunProfile>* side : {&base, &candidate}) {
+    for (const RunProfile& run : *side) inputs.push_back(run.path);
+  }
+  refuse_to_overwrite(arguments.output, inputs);
+
+  const Comparison comparison =
+      compare_runs(std::move(base), std::move(candidate), options, budget);
+  const bool to_stdout = arguments.output.empty() || arguments.output == "-";
+  write_result(arguments.output, render_comparison(comparison, traces, arguments.format,
+                                                   to_stdout && wants_decoration(stdout)));
+  if (!to_stdout || arguments.format != "text") {
+    for (const std::string& warning : comparison.warnings) print_message("warning: " + warning);
+  }
+  // A CI log should say why its step failed.
+  if (!to_stdout) print_message(comparison_title(comparison));
+  if (comparison.outcome() == Outcome::Pass) return kExitDone;
+  return comparison.outcome() == Outcome::Fail ? kExitRegression : kExitInconclusive;
+}
+
+}  // namespace
+
+Command compare_command() {
+  const auto arguments = std::make_shared<CompareArguments>();
+  Command command{
+      .name = "compare",
+      .summary = "Tell whether the step got slower, and why; check a budget",
+      .examples =
+          "  stepscope compare baseline.json stepscope-run\n"
+          "  stepscope compare --base runs/main-* --new runs/branch-* --format markdown\n"
+          "  stepscope compare stepscope-run --budget budget.json\n\n"
+          "Exit codes: 0 no change or an improvement, 1 a regression or a budget exceeded,\n"
+          "2 bad usage or input, 3 inconclusive.",
+      .options = {{"PATH",
+                   "BASE and NEW: each is what analyze reads, its JSON report, or a folder of "
+                   "several runs",
+                   &arguments->paths},
+                  {.names = "--base",
+                   .help = "The runs before the change, in place of BASE",
+                   .target = &arguments->base,
+                   .value_name = "RUN",
+                   .takes_many = true},
+                  {.names = "--new",
+                   .help = "The runs after the change, in place of NEW",
+                   .target = &arguments->candidate,
+                   .value_name = "RUN",
+                   .takes_many = true},
+                  {"--threshold", "The smallest change that counts, in percent",
+                   &arguments->threshold_pct, "PCT"},
+                  {"--noise",
+                   "The noise between runs to assume until several runs show it, in percent",
+                   &arguments->noise_pct, "PCT"},
+                  {"--budget", "Check the limits in this JSON file; BASE is then optional",
+                   &arguments->budget, "FILE"},
+                  {"--format",
+                   "The form of the report",
+                   &arguments->format,
+                   "FORMAT",
+                   {"text", "json", "markdown", "html", "junit"}},
+                  {"-o,--output", "Write the report to a file", &arguments->output, "FILE"}},
+      .run = [arguments] { return run_compare(*arguments); }};
+  arguments->flags.declare(command.options);
+  return command;
+}
+
+}  // namespace stepscope::cli

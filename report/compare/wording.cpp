@@ -1,0 +1,192 @@
+#include "report/compare/wording.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "advisor/format.h"
+#include "report/escape.h"
+
+namespace stepscope {
+namespace {
+
+std::string describe_step_time(const Side& side) {
+  return format_duration(std::llround(side.estimate->step_ns));
+}
+
+std::string describe_budget(const Comparison& comparison) {
+  using enum BudgetCheck::Status;
+  const auto part = [&](BudgetCheck::Status status) {
+    return fmt::format("{} of {}", comparison.count_limits(status),
+                       format_count(std::ssize(comparison.budget), "limit"));
+  };
+  if (comparison.count_limits(Exceeded) > 0) return "Over budget: " + part(Exceeded) + " exceeded";
+  if (comparison.count_limits(NotChecked) > 0)
+    return "Budget unsettled: " + part(NotChecked) + " could not be checked";
+  if (comparison.base) return "";
+  return comparison.count_limits(Kept) > 0 ? "Within budget: " + part(Kept) + " kept"
+                                           : "Budget unsettled: every limit needs a baseline";
+}
+
+const RunProfile* run_without_steps(const Comparison& comparison) {
+  for (const Side* side : {comparison.base ? &*comparison.base : nullptr, &comparison.candidate}) {
+    for (std::size_t r = 0; side != nullptr && r < side->runs.size(); ++r) {
+      if (side->runs[r].steps.empty()) return &side->runs[r];
+    }
+  }
+  return nullptr;
+}
+
+std::string describe_noise(const StepChange& change) {
+  if (change.noise_measured) {
+    return fmt::format("The interval rests on the noise between these runs: about {}.",
+                       format_percent(change.run_noise));
+  }
+  return fmt::format(
+      "With one run on each side, the noise between runs is assumed to be {}, on top of that "
+      "between steps. Several runs on a side measure it, and --noise sets it.",
+      format_percent(change.run_noise));
+}
+
+void note_set_aside(std::string_view label, const Side& side, std::vector<std::string>& notes) {
+  constexpr std::size_t kMostListed = 8;
+  if (!side.estimate || side.estimate->set_aside.empty()) return;
+  const std::vector<SetAside>& steps = side.estimate->set_aside;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(kMostListed, steps.size()); ++i) {
+    const RunProfile::Step& step = side.runs[steps[i].run].steps[steps[i].step];
+    list += fmt::format("{}step {}{} ({}, {})", i > 0 ? ", " : "", step.number,
+                        side.runs.size() > 1 ? fmt::format(" of run {}", steps[i].run + 1) : "",
+                        format_duration(step.duration_ns),
+                        steps[i].mark == StepMark::WarmUp ? "warm-up" : "outlier");
+  }
+  if (steps.size() > kMostListed) list += fmt::format(" and {} more", steps.size() - kMostListed);
+  notes.push_back(fmt::format("Set aside in {}: {}.", label, list));
+}
+
+}  // namespace
+
+std::string describe_verdict(const Comparison& comparison) {
+  if (!comparison.change) return "Inconclusive: there are no steps to compare";
+  const double change = comparison.change->change;
+  const std::string_view unit = comparison.per_sample ? "a sample" : "the step";
+  const std::string takes =
+      fmt::format("{} {} time", format_percent(std::abs(change)), change < 0 ? "less" : "more");
+  switch (comparison.change->verdict) {
+    case Verdict::Regression:
+      return fmt::format("Regression: {} takes {}", unit, takes);
+    case Verdict::Improvement:
+      return fmt::format("Improvement: {} takes {}", unit, takes);
+    case Verdict::NoChange:
+      return comparison.per_sample ? "No change in throughput" : "No change in step time";
+    case Verdict::Inconclusive:
+      break;
+  }
+  return "Inconclusive: the noise is too large to tell";
+}
+
+std::string comparison_title(const Comparison& comparison) {
+  const std::string budget = describe_budget(comparison);
+  if (!comparison.base) return budget;
+  const std::string verdict = describe_verdict(comparison);
+  if (budget.empty()) return verdict;
+  return comparison.verdict() == Verdict::Regression ? verdict + " · " + budget
+                                                     : budget + " · " + verdict;
+}
+
+std::string describe_change(const Comparison& comparison) {
+  if (const RunProfile* run = run_without_steps(comparison)) return run->path + " has no steps.";
+  const Side& after = comparison.candidate;
+  if (!comparison.base) {
+    const std::optional<double> rate = after.samples_per_s();
+    return fmt::format("{} a step{}.", describe_step_time(after),
+                       rate ? fmt::format(", {} samples/s", format_number(*rate)) : "");
+  }
+  const Side& before = *comparison.base;
+  const StepChange& change = *comparison.change;
+  const std::string steps =
+      fmt::format("{} → {} a step", describe_step_time(before), describe_step_time(after));
+  const std::string figures =
+      fmt::format("{} ({:.0f}% interval {} to {}; threshold {:g}%)", format_change(change.change),
+                  100 * kChangeConfidence, format_change(change.low), format_change(change.high),
+                  100 * comparison.options.threshold);
+  if (!comparison.per_sample) return fmt::format("{}: {}.", steps, figures);
+  return fmt::format(
+      "{} → {} samples/s: time per sample {}. The batch differs: {} → {} samples, in {}.",
+      format_number(*before.samples_per_s()), format_number(*after.samples_per_s()), figures,
+      format_number(*before.samples_per_step), format_number(*after.samples_per_step), steps);
+}
+
+std::string describe_side(const Side& side) {
+  std::int64_t steps = 0;
+  for (const RunProfile& run : side.runs) steps += std::ssize(run.steps);
+  const std::optional<int> ranks = side.first().world_size;
+  std::string text = side.first().path;
+  if (side.runs.size() > 1) text += " and " + format_count(std::ssize(side.runs) - 1, "more run");
+  if (ranks) text += " · " + format_count(*ranks, "rank");
+  if (!side.first().hardware.empty()) text += " · " + side.first().hardware;
+  return text + " · " + format_count(steps, "step");
+}
+
+std::string describe_remedy(const Comparison& comparison) {
+  if (comparison.verdict() != Verdict::Inconclusive) return "";
+  if (!comparison.change) {
+    return "To settle it, name the range that is a step with --step-range, or record the job with "
+           "stepscope record.";
+  }
+  const StepChange& change = *comparison.change;
+  const std::string runs =
+      fmt::format("about {} runs on each side, made in turn and given with --base and --new",
+                  change.runs_needed);
+  return change.more_steps_help
+             ? fmt::format(
+                   "To settle it, record more steps, since most of the doubt lies within the runs; "
+                   "or compare {}.",
+                   runs)
+             : fmt::format("To settle it, compare {}; or use a quieter machine.", runs);
+}
+
+std::vector<std::string> method_notes(const Comparison& comparison) {
+  std::vector<std::string> notes;
+  if (comparison.change && comparison.change->run_noise > 0)
+    notes.push_back(describe_noise(*comparison.change));
+  if (comparison.change && comparison.change->stalls_counted) {
+    notes.emplace_back("Stalls recur, so they count: only warm-up is set aside.");
+  }
+  if (comparison.base) note_set_aside("the base", *comparison.base, notes);
+  note_set_aside("the new run", comparison.candidate, notes);
+  return notes;
+}
+
+std::string name_of_limit(const BudgetCheck& check) {
+  return check.rule.empty() ? check.key : check.key + ": " + check.rule;
+}
+
+std::string next_command(const Comparison& comparison) {
+  const RunProfile& run = comparison.candidate.first();
+  if (comparison.outcome() != Outcome::Inconclusive || !comparison.base) {
+    if (!run.is_report) return "stepscope analyze --details " + quote_shell_word(run.path);
+    const std::vector<FindingName>& appeared = comparison.differences.appeared;
+    const std::vector<FindingName>& findings =
+        appeared.empty() ? comparison.candidate.findings : appeared;
+    if (!findings.empty()) return "stepscope explain " + quote_shell_word(findings.front().rule);
+  }
+  const bool longer = comparison.change && comparison.change->more_steps_help;
+  return fmt::format(
+      "stepscope record {}--stop -- COMMAND",
+      longer ? fmt::format("--steps {} ", std::max<std::size_t>(20, 3 * run.steps.size())) : "");
+}
+
+std::string format_change(double share) {
+  return std::abs(share) < 0.0005 ? "0.0%" : fmt::format("{:+.1f}%", 100 * share);
+}
+
+std::string format_time_change(Nanos change_ns) {
+  return (change_ns > 0 ? "+" : "") + format_duration(change_ns);
+}
+
+std::string format_amount(const CountKind& kind, double amount) {
+  return kind.bytes ? format_bytes(amount) : format_number(amount);
+}
+
+}  // namespace stepscope
