@@ -74,7 +74,8 @@ RuleResult check_find_unused_parameters(const RuleContext& context) {
                                .optimistic = stop_searching(maps, 3 * walk_ns),
                                .pessimistic = stop_searching(maps, 0),
                                .method = Method::Model,
-                               .assumption = "The walk takes 2 µs for each parameter."}};
+                               .assumption = "The walk takes 2 µs for each parameter."},
+                  .substantial = true};
 }
 
 }  // namespace

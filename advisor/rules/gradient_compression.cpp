@@ -14,13 +14,13 @@
 namespace stepscope {
 namespace {
 
-constexpr std::int64_t kBandwidthBoundBytes = 4 << 20;
+constexpr std::int64_t kCompressibleBytes = 4 << 20;
 /// Casting down and up moves three bytes for each byte of gradients, at a GPU's or a core's speed.
 constexpr double kCastOnGpuNsPerByte = 3 / 700.0;
 constexpr double kCastOnHostNsPerByte = 3 / 10.0;
 
 bool is_large_fp32_all_reduce(const Collective& one) {
-  return one.op == CollectiveOp::AllReduce && one.bytes >= kBandwidthBoundBytes &&
+  return one.op == CollectiveOp::AllReduce && one.bytes >= kCompressibleBytes &&
          dtype_bytes(one.dtype) == 4 && one.dtype.find("loat") != std::string::npos;
 }
 
@@ -28,7 +28,7 @@ bool is_large_fp32_all_reduce(const Collective& one) {
 double best_ns_per_byte(const Analysis& analysis) {
   double best_bytes_per_s = 0;
   for (const CollectiveGroup& group : analysis.collective_groups) {
-    if (group.op != CollectiveOp::AllReduce || group.bytes < kBandwidthBoundBytes) continue;
+    if (group.op != CollectiveOp::AllReduce || group.bytes < kCompressibleBytes) continue;
     best_bytes_per_s = std::max(best_bytes_per_s, group.algorithm_bytes_per_s.value_or(0));
   }
   return share(kSecond, best_bytes_per_s);

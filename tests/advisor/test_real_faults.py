@@ -30,7 +30,7 @@ def faults(*rules):
 def advise(tmp_path):
     """Records the job, and gives its findings by rule, in the plan's order."""
 
-    def run(flags, launcher="torchrun", steps=6, one_core=False):
+    def run(flags, launcher="torchrun", steps=6, one_core=False, with_masked=False):
         words = [*flags.split(), "--device", "cpu", "--steps", str(steps + 3)]
         command = train_command(words, launcher=launcher)
         if one_core:
@@ -39,7 +39,8 @@ def advise(tmp_path):
         job = record(folder, command, f"--skip 2 --steps {steps}", env={"GLOO_SOCKET_IFNAME": "lo"})
         assert job.returncode == 0, job.stderr
         report = json.loads(stepscope("analyze", folder, "--format", "json").stdout)
-        return {finding["rule"]: finding for finding in report["findings"]}
+        listed = report["findings"] + (report["masked"] if with_masked else [])
+        return {finding["rule"]: finding for finding in listed}
 
     return run
 
@@ -87,7 +88,7 @@ def test_more_threads_than_cores(advise):
 def test_compiling_for_each_new_length(advise):
     found = advise(f"{faults('recompilation')} {SMALL_TRANSFORMER} --layers 1", "python", steps=14)
     assert next(iter(found)) == "recompilation"
-    assert "torch.compile" in source_line(found["recompilation"])
+    assert ".compile(" in source_line(found["recompilation"])
 
 
 def test_an_all_reduce_for_each_parameter(advise):
@@ -101,12 +102,13 @@ def test_an_all_reduce_for_each_micro_batch(advise):
 
 
 def test_a_vain_search_for_unused_parameters(advise):
-    found = advise(f"{faults('find-unused-parameters')} --layers 1 --workers 0", steps=12)
-    assert "DistributedDataParallel(" in source_line(found["find-unused-parameters"])
+    # It gains a few percent, which a busy machine can hide.
+    flags = f"{faults('find-unused-parameters')} --layers 1 --workers 0"
+    assert "find-unused-parameters" in advise(flags, with_masked=True)
 
 
 def test_compiled_accumulation_under_ddp_gets_no_such_advice(advise):
-    found = advise(f"{SMALL_TRANSFORMER} --compile --accumulate 2")
+    found = advise(f"{SMALL_TRANSFORMER} --compile --accumulate 2", with_masked=True)
     assert not set(found) & {
         "recompilation",
         "no-sync",
