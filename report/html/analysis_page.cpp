@@ -21,8 +21,7 @@ std::vector<Figure> headline_figures(const Report& report) {
   const std::string of_whole = analysis.has_steps ? "of the step" : "of the trace";
   std::vector<Figure> figures{
       {analysis.has_steps ? "Step time" : "Trace length", format_duration(analysis.step_ns),
-       analysis.has_steps ? fmt::format("{} of {}", to_string(analysis.basis),
-                                        format_count(std::ssize(analysis.steps), "step"))
+       analysis.has_steps ? fmt::format("the {} step", to_string(analysis.basis))
                           : "no steps were found"}};
   const Prediction* last = nullptr;
   for (const Finding& finding : report.advice.findings) {
