@@ -154,21 +154,40 @@ class TrackBuilder {
         add({TrackKind::Collectives, "Collectives", "", std::move(lanes).finish()});
   }
 
-  std::vector<Lane> nest(RowRange rows) {
+  /// Steps get a lane of their own, since they begin and end inside the calls that mark them. Above
+  /// it are only the Python frames that last for most of the thread, such as main().
+  void nest(RowRange rows, Track& track) {
     const HostEvents& host = trace_.host;
-    std::vector<std::uint16_t> lane_of(rows.last - rows.first);
+    Nanos last_ns = 0;
+    for (std::uint32_t row = rows.first; row < rows.last; ++row)
+      last_ns = std::max(last_ns, host.end_ns[row]);
+    const auto is_outer = [&](std::uint32_t row) {
+      return host.kind[row] == HostKind::PythonFunction &&
+             2 * host.interval(row).length_ns() > last_ns - host.start_ns[rows.first];
+    };
+    bool has_steps = false;
+    for (std::uint32_t row = rows.first; row < rows.last; ++row) {
+      track.outer_lanes += is_outer(row) ? 1 : 0;
+      has_steps |= host.role[row] == HostRole::Step;
+    }
+    const std::size_t first_inner = track.outer_lanes + (has_steps ? 1 : 0);
+    std::vector<std::uint16_t> lane_within(rows.last - rows.first);
     LanePacker lanes;
     for (std::uint32_t row = rows.first; row < rows.last; ++row) {
       const Interval time = on_axis(host.interval(row));
-      const HostEventId parent = host.parent[row];
-      const std::size_t lane = lanes.free_lane(
-          time.start_ns, parent.valid() ? lane_of[parent.value - rows.first] + 1 : 0);
-      lane_of[row - rows.first] = static_cast<std::uint16_t>(lane);
       const HostRole role = host.role[row];
+      const HostEventId parent = host.parent[row];
+      const std::size_t inner = std::max<std::size_t>(
+          first_inner, parent.valid() ? lane_within[parent.value - rows.first] : 0);
+      const bool is_step = role == HostRole::Step;
+      const std::size_t lane = lanes.free_lane(time.start_ns, is_outer(row) ? 0
+                                                              : is_step     ? track.outer_lanes
+                                                                            : inner);
+      lane_within[row - rows.first] = static_cast<std::uint16_t>(is_step ? inner : lane + 1);
       const auto make = [&](auto name) { return looks_.add(host_ink(role, name), name); };
       lanes.put(lane, {time, row, look_of(host.name[row], static_cast<int>(role), make)});
     }
-    return std::move(lanes).finish();
+    track.lanes = std::move(lanes).finish();
   }
 
   [[nodiscard]] std::string_view thread_title(const Thread& thread, bool foreground) const {
@@ -202,12 +221,12 @@ class TrackBuilder {
     for (const std::uint32_t t : order) {
       const Thread& thread = trace_.threads[t];
       const bool foreground = threads.is_foreground[t];
-      built_.track_of_thread[t] =
-          add({.title = std::string(is_training(t) ? "Training thread"
-                                                   : thread_title(thread, foreground)),
-               .note = std::to_string(thread.tid),
-               .lanes = nest(thread.rows),
-               .foreground = foreground});
+      Track track{.title = std::string(is_training(t) ? "Training thread"
+                                                      : thread_title(thread, foreground)),
+                  .note = std::to_string(thread.tid),
+                  .foreground = foreground};
+      nest(thread.rows, track);
+      built_.track_of_thread[t] = add(std::move(track));
     }
   }
 

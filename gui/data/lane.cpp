@@ -132,6 +132,12 @@ std::size_t Lane::first_reaching(Nanos time_ns) const {
   return std::ranges::lower_bound(spans_, time_ns, {}, end_of) - spans_.begin();
 }
 
+std::span<const Span> Lane::within(Interval time) const {
+  const auto rest = std::span(spans_).subspan(first_reaching(time.start_ns + 1));
+  const auto start_of = [](const Span& span) { return span.time.start_ns; };
+  return {rest.begin(), std::ranges::lower_bound(rest, time.end_ns, {}, start_of)};
+}
+
 std::optional<std::size_t> Lane::nearest(Nanos time_ns, Nanos slack_ns) const {
   const std::size_t next = first_reaching(time_ns + 1);
   const Nanos ahead_ns = next < spans_.size() ? spans_[next].time.start_ns - time_ns : slack_ns + 1;

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "trace/interval.h"
@@ -63,7 +64,9 @@ class Lane {
   [[nodiscard]] bool empty() const { return spans_.empty(); }
   /// The index of the first span that ends at or after `time_ns`.
   [[nodiscard]] std::size_t first_reaching(Nanos time_ns) const;
-  /// The span that holds `time_ns`, or else the nearest within `slack_ns`.
+  /// Those that share time with `time`, unclipped.
+[[nodiscard]] std::span<const Span> within(Interval time) const;
+/// The span that holds `time_ns`, or else the nearest within `slack_ns`.
   [[nodiscard]] std::optional<std::size_t> nearest(Nanos time_ns, Nanos slack_ns) const;
 
   void sample(const Scale& scale, Samples& samples) const;

@@ -14,11 +14,7 @@ namespace {
 /// Calls `visit(span, time_ns)` for each span, with the time that it has within `range`.
 template <class Visit>
 void for_each_within(const Lane& lane, Interval range, Visit visit) {
-  const std::vector<Span>& spans = lane.spans();
-  for (std::size_t i = lane.first_reaching(range.start_ns + 1);
-       i < spans.size() && spans[i].time.start_ns < range.end_ns; ++i) {
-    visit(spans[i], intersection(spans[i].time, range).length_ns());
-  }
+  for (const Span& span : lane.within(range)) visit(span, intersection(span.time, range).length_ns());
 }
 
 /// A range inside another of its name adds nothing to that name's time.

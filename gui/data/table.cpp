@@ -124,7 +124,7 @@ Table sync_table(const Run& run) {
 
 Table stall_table(const Run& run) {
   Table table{
-      per_step_caption(run), {"Cause", "Behind it", "Where", "Time", "Of the step", "Count"}, 3};
+      per_step_caption(run), {"Cause", "Behind it", "Where", "Time", "Of the step", "Count"}, 3, 1};
   for (const StallRow& row : run.summary.stalls) {
     table.rows.push_back(
         {{text_cell(display_name(row.cause)), text_cell(row.range),

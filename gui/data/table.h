@@ -25,6 +25,7 @@ struct Table {
   std::string caption;
   std::vector<std::string> headers;
   std::size_t text_columns = 1;  ///< they come first, and figures after them
+  int wide_column = 0;           ///< takes the room that is left
   std::vector<TableRow> rows;
 };
 

@@ -39,6 +39,7 @@ struct Track {
   std::vector<Lane> lanes;
   std::uint32_t peak = 0;   ///< of a counter
   bool foreground = false;  ///< a thread that carries the training loop
+  int outer_lanes = 0;  ///< so many of the first hold only frames that last for most of a thread
 };
 
 struct RankTracks {
@@ -71,7 +72,9 @@ struct SpanRef {
 /// A stretch of one rank's time.
 struct Place {
   std::uint32_t rank = 0;
-  Interval time;
+Interval time;
+
+bool operator==(const Place&) const = default;
 };
 
 }  // namespace stepscope::gui

@@ -57,10 +57,13 @@ void add_prediction_label(QVBoxLayout& layout, Session& session) {
     const RunView& view = *session.active();
     label->setVisible(view.predicted_step_ns.has_value());
     if (!view.predicted_step_ns) return;
-    label->setText(plain(fmt::format("Predicted with {} ticked: {} → {} a step",
-                                     format_count(std::ssize(view.ticked), "fix", "fixes"),
-                                     format_duration(view.run->analysis.step_ns),
-                                     format_duration(*view.predicted_step_ns))));
+    const bool grows_batch = std::ranges::any_of(view.ticked, [&](std::size_t finding) {
+      return view.run->advice.findings[finding].prediction->batch_factor != 1;
+    });
+    label->setText(plain(fmt::format(
+        "With {} ticked: {} → {}{}", format_count(std::ssize(view.ticked), "fix", "fixes"),
+        format_duration(view.run->analysis.step_ns), format_duration(*view.predicted_step_ns),
+        grows_batch ? " for as many samples" : "")));
   };
   QObject::connect(&session, &Session::advice_changed, label, show);
   layout.addWidget(label);

@@ -93,16 +93,18 @@ std::optional<std::size_t> StepChart::column_at(QPointF point) const {
 }
 
 void StepChart::draw_step_numbers(QPainter& painter, const Run& run) const {
-  double free_from = 0;
-  for (std::size_t column = 0; column < column_count(); ++column) {
+  if (column_count() == 0) return;
+  const double room =
+      painter.fontMetrics().horizontalAdvance(QString::number(run.analysis.steps.back().number)) +
+      10;
+  const double pitch = (column_rect(column_count() - 1).right() - plot().left()) /
+                       static_cast<double>(column_count());
+  for (std::size_t column = 0; column < column_count(); column += qCeil(room / pitch)) {
     const JobStep& step = run.analysis.steps[steps_of(column).first];
-    const QString number = QString::number(step.number);
-    QRectF label(0, plot().bottom() + 6, painter.fontMetrics().horizontalAdvance(number), 13);
-    label.moveLeft(column_rect(column).center().x() - label.width() / 2);
-    if (label.left() < free_from || label.right() > width()) continue;
     painter.setPen(QColor(step.mark == StepMark::Steady ? theme().faint : theme().loss));
-    painter.drawText(label, Qt::AlignCenter | Qt::TextDontClip, number);
-    free_from = label.right() + 8;
+    painter.drawText(
+        QRectF(column_rect(column).center().x() - room / 2, plot().bottom() + 6, room, 13),
+        Qt::AlignCenter | Qt::TextDontClip, QString::number(step.number));
   }
 }
 

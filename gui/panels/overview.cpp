@@ -71,7 +71,7 @@ class StepStrip : public StepChart {
   void draw(QPainter& painter, const Run& run) override {
     const Analysis& analysis = run.analysis;
     draw_heading(painter, analysis.has_steps ? "Steps" : "Windows",
-                 run.ranks.size() > 1 ? "by cause, mean of the ranks" : "by cause");
+                 run.ranks.size() > 1 ? "mean of the ranks; the line is the slowest" : "by cause");
     const Nanos top_ns = top_of_scale_ns(analysis);
     const auto y_of = [&](double time_ns) {
       return qRound(plot().bottom() + 1 - plot().height() * std::min(1.0, share(time_ns, top_ns)));
@@ -93,9 +93,12 @@ class StepStrip : public StepChart {
         stacked_ns += static_cast<double>(time[cause]);
         painter.fillRect(whole.left() + gap / 2, y_of(stacked_ns), whole.width() - gap,
                          bottom - y_of(stacked_ns), QColor(theme().inks[ink_of(cause)]));
-      }
-    }
-    draw_step_numbers(painter, run);
+}
+if (run.ranks.size() > 1) {
+painter.fillRect(whole.left() + gap / 2, y_of(static_cast<double>(step.duration_ns)) - 1, whole.width() - gap, 1, QColor(theme().text));
+}
+}
+draw_step_numbers(painter, run);
   }
 
   [[nodiscard]] QString tooltip_at(QPointF point) const override {

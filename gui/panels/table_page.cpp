@@ -58,14 +58,11 @@ void TablePage::show_table(Table table) {
   const int letter = fontMetrics().averageCharWidth();
   header.setSectionResizeMode(QHeaderView::Interactive);
   view_->resizeColumnsToContents();
-  int widest = 0;
-  for (int column = 0; column < model_->columnCount(); ++column) {
-    if (header.sectionSize(column) > header.sectionSize(widest)) widest = column;
-  }
   for (int column = 0; column < model_->columnCount(); ++column) {
     header.resizeSection(column, std::min(header.sectionSize(column) + 2 * letter, 32 * letter));
   }
-  if (model_->columnCount() > 0) header.setSectionResizeMode(widest, QHeaderView::Stretch);
+  if (model_->columnCount() > 0)
+    header.setSectionResizeMode(model_->table().wide_column, QHeaderView::Stretch);
 }
 
 }  // namespace stepscope::gui

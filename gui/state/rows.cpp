@@ -27,20 +27,19 @@ bool names_row(const std::string& name, const std::string& text) {
 
 int Row::lane_top(int lane) const {
   if (full_lanes == 0) return kRowPadding;
-  const int full = std::min(lane, full_lanes);
+  const int full = std::clamp(lane - first_full_lane, 0, full_lanes);
   return kRowPadding + full * Rows::kLaneHeight + (lane - full) * kThinLaneHeight;
 }
 
 int Row::lane_height(int lane) const {
   if (full_lanes == 0) return height - 2 * kRowPadding - 1;
-  return (lane < full_lanes ? Rows::kLaneHeight : kThinLaneHeight) - 1;
+  return (is_squeezed(lane) ? kThinLaneHeight : Rows::kLaneHeight) - 1;
 }
 
 int Row::lane_at(int y_in_row) const {
-  if (full_lanes == 0) return 0;
-  const int below_full = y_in_row - lane_top(full_lanes);
-  if (below_full >= 0) return full_lanes + below_full / kThinLaneHeight;
-  return std::max(0, y_in_row - kRowPadding) / Rows::kLaneHeight;
+  int lane = 0;
+  while (full_lanes > 0 && lane_top(lane + 1) <= y_in_row) ++lane;
+  return lane;
 }
 
 Rows::Rows(const Run& run) : run_(&run), open_(run.ranks.size()) { lay_out(); }
@@ -99,7 +98,9 @@ void Rows::uncover(TrackRef track, std::uint32_t lane) {
     uncovered_rank_ = track.rank;
     open_[track.rank] = true;
   }
-  if (lane >= kShallowLanes && is_deep(track)) expanded_.insert(track);
+  std::vector<Row> alone;
+  append(alone, track);
+  if (is_deep(track) && alone.front().is_squeezed(static_cast<int>(lane))) expanded_.insert(track);
   lay_out();
 }
 
@@ -120,7 +121,9 @@ void Rows::append(std::vector<Row>& rows, TrackRef track) const {
     row.height = kCounterHeight;
   } else {
     const auto lanes = static_cast<int>(shown.lanes.size());
-    row.full_lanes = is_deep(track) && !is_expanded(track) ? kShallowLanes : lanes;
+    const bool squeezed = is_deep(track) && !is_expanded(track);
+    row.first_full_lane = squeezed ? std::min(shown.outer_lanes, lanes - kShallowLanes) : 0;
+    row.full_lanes = squeezed ? kShallowLanes : lanes;
     row.height = row.lane_top(lanes) + kRowPadding;
   }
   rows.push_back(row);

@@ -14,9 +14,14 @@ struct Row {
   TrackRef track;
   int top = 0;
   int height = 0;
-  int full_lanes = 0;  ///< the lanes below these are squeezed into thin lines
+  /// The lanes before and after these are squeezed into thin lines.
+  int first_full_lane = 0;
+  int full_lanes = 0;  ///< 0 where one picture fills the row
 
   [[nodiscard]] int bottom() const { return top + height; }
+  [[nodiscard]] bool is_squeezed(int lane) const {
+    return lane < first_full_lane || lane >= first_full_lane + full_lanes;
+  }
   /// From the row's top.
   [[nodiscard]] int lane_top(int lane) const;
   [[nodiscard]] int lane_height(int lane) const;
@@ -41,7 +46,7 @@ class Rows {
   [[nodiscard]] bool is_open(std::uint32_t rank) const { return open_[rank]; }
   [[nodiscard]] bool is_pinned(TrackRef track) const { return pinned_.contains(track); }
   [[nodiscard]] bool is_filtered() const { return !filter_.empty(); }
-  /// Whether it has so many lanes that the lower ones are squeezed until it is expanded.
+  /// Whether it has so many lanes that some are squeezed until it is expanded.
   [[nodiscard]] bool is_deep(TrackRef track) const;
   [[nodiscard]] bool is_expanded(TrackRef track) const { return expanded_.contains(track); }
 

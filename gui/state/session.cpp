@@ -12,14 +12,8 @@ namespace {
 constexpr std::size_t kMostRanksOpen = 2;
 
 void light_finding(RunView& view, std::size_t finding) {
-  const Run& run = *view.run;
-  const std::vector<Place> examples = examples_of(run, run.advice.findings[finding]);
   view.finding = finding;
-  view.evidence = examples;
-  for (const Place& example : examples) {
-    for (const Place& place : places_like(run, example, run.step_time(run.typical_step())))
-      view.evidence.push_back(place);
-  }
+  view.evidence = places_of(*view.run, view.run->advice.findings[finding]);
 }
 
 /// The typical step, unless the worst finding shows only in another. Returns the rank to look at.

@@ -86,6 +86,7 @@ QPalette palette_of(const Theme& colours) {
 QString style_sheet_of(const Theme& colours) {
   QString sheet = QStringLiteral(R"(
     QMainWindow::separator, QSplitter::handle { background: @line; width: 1px; height: 1px; }
+    QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
     QMenuBar { background: @panel; }
     QToolBar { background: @panel; border: 0; border-bottom: 1px solid @line; padding: 4px 8px;
                spacing: 8px; }

@@ -49,6 +49,7 @@ class FramePainter {
     paint_emptiness(canvas_.px(bottom));
     canvas_.fill({left_ - canvas_.px(1), 0, canvas_.px(1), canvas_.image().height()},
                  colours_.line);
+    paint_overlays(canvas_, frame_, ruler_labels_, state_.pointer);
   }
 
  private:
@@ -74,8 +75,9 @@ class FramePainter {
       if (x < 0) continue;
       grid_[x] = colours_.grid;
       canvas_.fill({left_ + x, canvas_.px(5), canvas_.px(1), height}, colours_.line);
-      canvas_.text({left_ + x + canvas_.px(5), 0, width_, height - canvas_.px(2)},
-                   format_instant(time_ns, step_ns), colours_.faint);
+      QRect& label = ruler_labels_.emplace_back(left_ + x + canvas_.px(5), canvas_.px(4), width_,
+                                                height - canvas_.px(9));
+      label.setWidth(canvas_.text(label, format_instant(time_ns, step_ns), colours_.faint));
     }
     canvas_.set_clip(canvas_.image().rect());
     canvas_.fill({0, height - canvas_.px(1), width_, canvas_.px(1)}, colours_.line);
@@ -186,13 +188,13 @@ class FramePainter {
   int left_;
   int width_;
   std::vector<QRgb> grid_;
+  std::vector<QRect> ruler_labels_;
 };
 
 }  // namespace
 
 void paint_frame(Canvas& canvas, const Frame& frame, const FrameState& state) {
   FramePainter(canvas, frame, state).paint();
-  paint_overlays(canvas, frame, state.pointer);
 }
 
 }  // namespace stepscope::gui

@@ -13,8 +13,9 @@ namespace {
 
 class OverlayPainter {
  public:
-  OverlayPainter(Canvas& canvas, const Frame& frame)
+  OverlayPainter(Canvas& canvas, const Frame& frame, std::span<const QRect> ruler_labels)
       : canvas_(canvas),
+        ruler_labels_(ruler_labels.begin(), ruler_labels.end()),
         frame_(frame),
         view_(frame.view),
         colours_(theme()),
@@ -75,7 +76,9 @@ class OverlayPainter {
     const int left = std::max(canvas_.px(plot_.left()), std::min(column.center().x() - width / 2,
                                                                  canvas_.image().width() - width));
     const QRect tag(left, canvas_.px(4), width, ruler_bottom - canvas_.px(6));
-    canvas_.fill(tag.adjusted(-canvas_.px(3), 0, canvas_.px(3), -canvas_.px(1)), colours_.panel);
+    for (QRect& label : ruler_labels_) {
+      if (label.intersects(tag)) canvas_.fill(std::exchange(label, {}), colours_.panel);
+    }
     canvas_.fill(tag, colour);
     canvas_.text(tag.adjusted(canvas_.px(6), 0, 0, 0), words, text_colour_on(colour));
   }
@@ -197,6 +200,7 @@ class OverlayPainter {
   }
 
   Canvas& canvas_;
+  std::vector<QRect> ruler_labels_;
   const Frame& frame_;
   const RunView& view_;
   const Theme& colours_;
@@ -205,8 +209,9 @@ class OverlayPainter {
 
 }  // namespace
 
-void paint_overlays(Canvas& canvas, const Frame& frame, std::optional<QPointF> pointer) {
-  OverlayPainter(canvas, frame).paint(pointer);
+void paint_overlays(Canvas& canvas, const Frame& frame, std::span<const QRect> ruler_labels,
+                    std::optional<QPointF> pointer) {
+  OverlayPainter(canvas, frame, ruler_labels).paint(pointer);
 }
 
 }  // namespace stepscope::gui

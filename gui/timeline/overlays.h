@@ -8,6 +8,8 @@
 namespace stepscope::gui {
 
 /// What lies over the rows: evidence, marks, the selection and its flows, and the tooltip.
-void paint_overlays(Canvas& canvas, const Frame& frame, std::optional<QPointF> pointer);
+/// A ruler label that a tag would cut in half is taken away.
+void paint_overlays(Canvas& canvas, const Frame& frame, std::span<const QRect> ruler_labels,
+                    std::optional<QPointF> pointer);
 
 }  // namespace stepscope::gui

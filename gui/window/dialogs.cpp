@@ -1,6 +1,7 @@
 #include "gui/window/dialogs.h"
 
 #include <QDialog>
+#include <QDialogButtonBox>
 #include <QFormLayout>
 #include <QLabel>
 #include <QMessageBox>
@@ -49,7 +50,10 @@ void show_key_list(QWidget* parent) {
     name->setProperty("role", "strong");
     form->addRow(name, new QLabel(effect));
   }
-  dialog->open();
+  auto* buttons = new QDialogButtonBox(QDialogButtonBox::Close);
+QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+form->addRow(buttons);
+dialog->open();
 }
 
 void save_png(QWidget& widget, const QString& file) {

@@ -22,8 +22,10 @@ TEST_F(Window, OpensOnTheWorstFindingInATypicalStep) {
   const Interval step = run().step_time(view().step);
   EXPECT_EQ(gui::intersection(step, shown_time()), step);
   EXPECT_LT(shown().length_ns, 1.2 * step.length_ns());
-  const Interval wait = run().span(span_on_screen("enumerate")).time;
-  EXPECT_EQ(std::ranges::count(view().evidence, wait, &gui::Place::time), 1);
+  for (std::uint32_t rank = 0; rank < kRanks; ++rank) {
+    const gui::Place wait{rank, run().span(span_on_screen("enumerate", rank)).time};
+    EXPECT_EQ(std::ranges::count(view().evidence, wait), 1);
+  }
 }
 
 TEST_F(Window, ChoosingAFindingZoomsToItsEvidenceAndItsFixCanBeCopied) {

@@ -62,6 +62,27 @@ TEST(Tracks, CountersFollowTheQueueAndTheAllocator) {
   EXPECT_EQ(tracks.back().note, "max 2.05 MB");
 }
 
+TEST(Tracks, StepsHaveALaneOfTheirOwnBelowTheOuterFrames) {
+  Trace trace;
+  const ThreadId thread = TrackIndex(trace).thread(1, 1);
+  const auto add = [&](std::string_view name, HostKind kind, Nanos start_ns, Nanos end_ns) {
+    trace.host.append({start_ns, end_ns, trace.strings.intern(name), thread, kind});
+  };
+  add("main", HostKind::PythonFunction, 0, 1000);
+  add("profiler.step", HostKind::PythonFunction, 90, 110);
+  add("ProfilerStep#1", HostKind::Annotation, 100, 900);
+  add("forward", HostKind::PythonFunction, 200, 300);
+  add("aten::mm", HostKind::Operator, 210, 220);
+  finish(trace);
+  std::vector<Trace> traces;
+  traces.push_back(std::move(trace));
+  const auto run = run_of(std::move(traces));
+  std::vector<std::uint32_t> lanes;
+  for (const char* name : {"main", "ProfilerStep", "profiler.step", "forward", "aten::mm"})
+    lanes.push_back(span_named(*run, 0, name, {0, 1000}).lane);
+  EXPECT_EQ(lanes, (std::vector<std::uint32_t>{0, 1, 2, 2, 3}));
+}
+
 TEST(Lateness, ShowsTheRankThatOthersWaitFor) {
   const Analysis analysis = analyze_traces(build_starved_job());
   const Lateness lateness(analysis);
