@@ -27,14 +27,15 @@ def measure(ranks: int, events: int) -> Frames:
     for line in subprocess.run(
         command, stdout=subprocess.PIPE, text=True, check=True
     ).stdout.splitlines():
-        action, span, times = line.split("\t")
-        frames[action][span] = [float(time) for time in times.split()]
+        action, span, words = line.split("\t")
+        frames[action][span] = [float(time) for time in words.split()]
     once = ", ".join(f"{name} {time[0] / 1e3:.2f} s" for name, time in frames.pop("once").items())
     print(f"{events:,} events on {ranks} ranks: {once}")
     for action, spans in frames.items():
         span, times = max(spans.items(), key=lambda entry: slow_frame_ms(entry[1]))
         print(
-            f"  {action:15} at its slowest zoom ({span:>10}): median {statistics.median(times):5.1f} ms,"
+            f"  {action:15} at its slowest zoom ({span:>10}):"
+            f" median {statistics.median(times):5.1f} ms,"
             f" 95th percentile {slow_frame_ms(times):5.1f} ms",
             flush=True,
         )
@@ -58,9 +59,8 @@ def main() -> None:
             f"{label}: {slowest:.1f} ms a frame, against {FRAME_MS}: {verdict(slowest < FRAME_MS)}"
         )
     print(f"100 times the events: {slowest_ms(eight) / slowest_ms(small):.2f} times the frame")
-    print(
-        f"128 times the ranks: {scrolling_ms(many) / scrolling_ms(eight):.2f} times the frame, scrolling"
-    )
+    scrolling = scrolling_ms(many) / scrolling_ms(eight)
+    print(f"128 times the ranks: {scrolling:.2f} times the frame, scrolling")
 
 
 if __name__ == "__main__":

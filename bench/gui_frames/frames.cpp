@@ -93,8 +93,8 @@ void measure(int ranks, std::size_t events) {
   }
   time_frames("once\tsearch", 1, [&](int) { session.search("operator_1"); });
   time_zooms(session, "pan, searching");
-time_frames("once\tpredict", 1, [&](int) { session.tick_fix(0, true); });
-time_frames("once\tcritical path", 1, [&](int) { session.show_critical_path(true); });
+  time_frames("once\tpredict", 1, [&](int) { session.tick_fix(0, true); });
+  time_frames("once\tcritical path", 1, [&](int) { session.show_critical_path(true); });
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ class Lane::Sampler {
       const double to = scale_.column_of(nodes[i].time.end_ns);
       if (from >= scale_.columns) return;
       if (to < 0) continue;
-      if (to - from <= 1) {
+      if (to - from <= scale_.grain) {
         deposit(from, to, nodes[i], 1);
       } else if (!deposit_around_gap(from, to, nodes[i])) {
         visit_children(level - 1, i);
@@ -51,11 +51,11 @@ class Lane::Sampler {
   /// Where steps are a few pixels apart, finding each gap between them would take a descent to the
   /// spans. False if the node is too wide for this short cut.
   bool deposit_around_gap(double from, double to, const Node& node) {
-    constexpr double kMostColumns = 6;
+    constexpr double kMostGrains = 6;
     const double before = node.gap_after_ns * scale_.columns_per_ns;
     const double after = to - from - before - node.gap_ns * scale_.columns_per_ns;
-    if (to - from > kMostColumns || from < 0 || to >= scale_.columns) return false;
-    if (before > 1 || after > 1 || before <= 0 || after <= 0) return false;
+    if (to - from > kMostGrains * scale_.grain || from < 0 || to >= scale_.columns) return false;
+    if (std::max(before, after) > scale_.grain || std::min(before, after) <= 0) return false;
     deposit(from, from + before, node, before / (before + after));
     deposit(to - after, to, node, after / (before + after));
     return true;
@@ -68,18 +68,20 @@ class Lane::Sampler {
     if (from >= 0 && to <= first + 1) return add(first, busy, node);
     const double density = busy / (to - from);
     const double end = std::min<double>(to, scale_.columns);
-    for (int column = first; column < end; ++column) {
-      add(column, density * (std::min<double>(end, column + 1) - std::max<double>(from, column)),
-          node);
-    }
+    double reached = std::max(from, 0.0);
+    int column = first;
+    for (; column + 1 < end; reached = ++column)
+      add(column, density * (column + 1 - reached), node);
+    if (end > reached) add(column, density * (end - reached), node);
   }
 
   void add(int index, double busy, const Node& node) {
     Column& column = columns_[index];
     column.busy += static_cast<float>(busy);
-    if (node.prominence <= column.prominence) return;
-    column.prominence = node.prominence;
-    column.value = node.value;
+    // Which span wins is unpredictable, so this is written to need no branch.
+    const std::uint32_t wins = node.prominence > column.prominence ? ~0U : 0U;
+    column.value ^= (column.value ^ node.value) & wins;
+    column.prominence = std::max(column.prominence, node.prominence);
   }
 
   const Lane& lane_;

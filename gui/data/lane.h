@@ -25,6 +25,7 @@ struct Scale {
   double start_ns = 0;
   double columns_per_ns = 1;
   int columns = 0;
+  double grain = 1;  ///< spans within so many columns of each other may be taken as one
 
   [[nodiscard]] double column_of(Nanos time_ns) const {
     return (static_cast<double>(time_ns) - start_ns) * columns_per_ns;
@@ -65,8 +66,8 @@ class Lane {
   /// The index of the first span that ends at or after `time_ns`.
   [[nodiscard]] std::size_t first_reaching(Nanos time_ns) const;
   /// Those that share time with `time`, unclipped.
-[[nodiscard]] std::span<const Span> within(Interval time) const;
-/// The span that holds `time_ns`, or else the nearest within `slack_ns`.
+  [[nodiscard]] std::span<const Span> within(Interval time) const;
+  /// The span that holds `time_ns`, or else the nearest within `slack_ns`.
   [[nodiscard]] std::optional<std::size_t> nearest(Nanos time_ns, Nanos slack_ns) const;
 
   void sample(const Scale& scale, Samples& samples) const;

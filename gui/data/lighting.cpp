@@ -90,7 +90,9 @@ Lighting light_critical_path(const Run& run) {
 
 bool holds_text(std::string_view text, std::string_view part) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  return part.empty() || !std::ranges::search(text, part, {}, lower, lower).empty();
+  const auto same = [&](char a, char b) { return lower(a) == lower(b); };
+  return part.empty() ||
+         std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
 }
 
 Search::Search(const Run& run, const std::string& text) : run_(&run), lighting_(run) {

@@ -14,7 +14,8 @@ namespace {
 /// Calls `visit(span, time_ns)` for each span, with the time that it has within `range`.
 template <class Visit>
 void for_each_within(const Lane& lane, Interval range, Visit visit) {
-  for (const Span& span : lane.within(range)) visit(span, intersection(span.time, range).length_ns());
+  for (const Span& span : lane.within(range))
+    visit(span, intersection(span.time, range).length_ns());
 }
 
 /// A range inside another of its name adds nothing to that name's time.

@@ -72,9 +72,9 @@ struct SpanRef {
 /// A stretch of one rank's time.
 struct Place {
   std::uint32_t rank = 0;
-Interval time;
+  Interval time;
 
-bool operator==(const Place&) const = default;
+  bool operator==(const Place&) const = default;
 };
 
 }  // namespace stepscope::gui

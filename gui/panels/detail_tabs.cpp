@@ -70,7 +70,7 @@ class SelectionPage : public QTextEdit {
     const auto is_short = [](const Description::Field& field) {
       return field.value.size() < kLongValue;
     };
-    std::ranges::stable_partition(description.fields, is_short);
+    std::stable_partition(description.fields.begin(), description.fields.end(), is_short);
     int column = 0;
     for (const Description::Field& field : description.fields) {
       if (column == kColumns || (column > 0 && !is_short(field))) {

@@ -93,12 +93,13 @@ class StepStrip : public StepChart {
         stacked_ns += static_cast<double>(time[cause]);
         painter.fillRect(whole.left() + gap / 2, y_of(stacked_ns), whole.width() - gap,
                          bottom - y_of(stacked_ns), QColor(theme().inks[ink_of(cause)]));
-}
-if (run.ranks.size() > 1) {
-painter.fillRect(whole.left() + gap / 2, y_of(static_cast<double>(step.duration_ns)) - 1, whole.width() - gap, 1, QColor(theme().text));
-}
-}
-draw_step_numbers(painter, run);
+      }
+      if (run.ranks.size() > 1) {
+        painter.fillRect(whole.left() + gap / 2, y_of(static_cast<double>(step.duration_ns)) - 1,
+                         whole.width() - gap, 1, QColor(theme().text));
+      }
+    }
+    draw_step_numbers(painter, run);
   }
 
   [[nodiscard]] QString tooltip_at(QPointF point) const override {

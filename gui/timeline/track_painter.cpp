@@ -32,7 +32,7 @@ TrackPainter::TrackPainter(Canvas& canvas, const Frame& frame, std::span<const Q
       grid_(grid),
       left_(canvas.px(Frame::kTitleWidth)),
       scale_{frame.scale.start_ns, frame.scale.columns_per_ns * canvas.pixel_ratio(),
-             static_cast<int>(grid.size())},
+             static_cast<int>(grid.size()), std::max(1.0, canvas.pixel_ratio())},
       line_(grid.size()) {}
 
 void TrackPainter::paint(const Row& row) {
@@ -133,9 +133,12 @@ void TrackPainter::paint_causes(const Row& row, QRect area) {
   stacked_.assign(width, 0.5F);
   sample_lighting(row.track, 0);
   std::vector<const Span*> wide;
+  // A screen of folded ranks has several dense lanes a row, so these are sampled more coarsely.
+  Scale coarse = scale_;
+  coarse.grain *= 3;
   for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
     if (lanes[lane].empty()) continue;
-    lanes[lane].sample(scale_, samples_);
+    lanes[lane].sample(coarse, samples_);
     wide.insert(wide.end(), samples_.wide.begin(), samples_.wide.end());
     const QRgb colour = colours.inks[ink_of(kCauses[lane])];
     const QRgb faded = mix(colours.band, colour, kFadedStrength);
@@ -146,8 +149,11 @@ void TrackPainter::paint_causes(const Row& row, QRect area) {
       stacked_[x] += samples_.columns[x].busy * static_cast<float>(height);
     }
   }
-  for (std::size_t x = 0; x < width; ++x)
-    block_[std::min(height, static_cast<int>(stacked_[x])) * width + x] = colours.band;
+  // Within a step the shares add up to one, but for the sampling, so the last cause fills the rest.
+  for (std::size_t x = 0; x < width; ++x) {
+    const auto top = static_cast<int>(stacked_[x]);
+    if (2 * top < height) block_[top * width + x] = colours.band;
+  }
   for (int up = 0; up < height; ++up) {
     const QRgb* begins = &block_[up * width];
     QRgb* line = line_.data();

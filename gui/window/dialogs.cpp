@@ -51,9 +51,9 @@ void show_key_list(QWidget* parent) {
     form->addRow(name, new QLabel(effect));
   }
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Close);
-QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
-form->addRow(buttons);
-dialog->open();
+  QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+  form->addRow(buttons);
+  dialog->open();
 }
 
 void save_png(QWidget& widget, const QString& file) {

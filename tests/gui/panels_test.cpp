@@ -55,7 +55,7 @@ TEST_F(Window, TickingAFixDrawsThePredictedStepUnderTheRecordedOne) {
   const gui::SpanRef recorded{{0, fixed_track(gui::TrackKind::Steps)}, 0, index};
   const gui::SpanRef predicted{{0, fixed_track(gui::TrackKind::PredictedSteps)}, 0, index};
   EXPECT_EQ(run().span(predicted).time.start_ns, run().span(recorded).time.start_ns);
-  EXPECT_NEAR(run().span(predicted).time.length_ns(), promised_ns, promised_ns / 50);
+  EXPECT_NEAR(run().span(predicted).time.length_ns(), promised_ns, 0.02 * promised_ns);
   EXPECT_GT(middle_of(predicted).y(), middle_of(recorded).y());
   click(timeline(), middle_of(predicted));
   EXPECT_EQ(view().selected, predicted);

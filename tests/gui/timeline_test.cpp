@@ -130,7 +130,7 @@ TEST_F(Window, PaintsAnIdleGapInItsCausesColourAndLostRecordsOverIt) {
   traces[3].lost = {{{start_ns, start_ns + 10 * kSecond}, 12, "a buffer was full"}};
   open(traces);
   type("-");
-press(Qt::Key_Escape);
+  press(Qt::Key_Escape);
   const int x = middle_of(span_on_screen("enumerate")).x() * 3 / 2;
   const auto on_summary = [&](std::uint32_t rank) {
     return QPoint(x, view().rows.find({rank, 0})->top + frame().body_offset + 3);
