@@ -30,7 +30,7 @@ std::vector<RunSteps> steps_of_trials(const std::vector<Trial>& trials, bool by_
 
 std::string_view to_string(FixVerdict verdict) {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"kept", "no_gain", "slower", "within_noise", "not_tried", "no_effect", "loss_differs",
+      {"kept", "no_gain", "slower", "within_noise", "undecided", "no_effect", "loss_differs",
        "duplicates_samples", "crashed", "out_of_memory", "hung"});
   return kNames.at(static_cast<std::size_t>(verdict));
 }

@@ -16,7 +16,7 @@ enum class FixVerdict : std::uint8_t {
   NoGain,
   Slower,
   WithinNoise,
-  NotTried,
+  Undecided,
   // The rest are faults: the job did not train as it should.
   NoEffect,
   LossDiffers,

@@ -14,6 +14,12 @@ namespace {
 /// Below this share of a step, the wait for batches is the cost of handing them over.
 constexpr double kLeastLoaderWait = 0.05;
 
+struct WorkerTrial {
+  Fix fix;
+  FixVerdict verdict = FixVerdict::Undecided;
+  std::optional<std::int64_t> workers_before;
+};
+
 class Tuner {
  public:
   Tuner(Trial baseline, const TuneOptions& options, const TuneCallbacks& callbacks)
@@ -24,11 +30,8 @@ class Tuner {
 
   Tuning run() && {
     warn_of_blind_checks();
-    while (const std::optional<Fix> fix = next_fix()) {
-      const auto workers_before = present_workers();
-      const FixVerdict verdict = attempt(*fix);
-      if (workers_of(*fix) > 0) search_workers(*fix, verdict, workers_before);
-    }
+    // The search for workers gains least, and its answer moves with every other fix.
+    while (const std::optional<WorkerTrial> advised = try_advice()) search_workers(*advised);
     if (std::ranges::count(tuning_.attempts, FixVerdict::Kept, &Attempt::verdict) > 1) {
       // The baseline's trials are long past by now.
       if (run_baseline()) run_best();
@@ -59,6 +62,17 @@ class Tuner {
     }
   }
 
+  /// Until there is none left. Returns the last advice on workers that it tried.
+  std::optional<WorkerTrial> try_advice() {
+    std::optional<WorkerTrial> advised;
+    while (const std::optional<Fix> fix = next_fix()) {
+      const std::optional<std::int64_t> before = present_workers();
+      const FixVerdict verdict = attempt(*fix);
+      if (workers_of(*fix) > 0) advised = {*fix, verdict, before};
+    }
+    return advised;
+  }
+
   /// By the newest analysis of the job with all that is kept.
   std::optional<Fix> next_fix() {
     if (tuning_.cut_short) return std::nullopt;
@@ -85,17 +99,18 @@ class Tuner {
   }
 
   /// Climbs while that pays, and otherwise descends; then lets the workers run further ahead.
-  void search_workers(const Fix& advised, FixVerdict verdict, std::optional<std::int64_t> before) {
-    if (verdict == FixVerdict::NotTried) return;
+  void search_workers(const WorkerTrial& advised) {
+    const FixVerdict verdict = advised.verdict;
+    if (verdict == FixVerdict::Undecided) return;
     if (is_fault(verdict) && verdict != FixVerdict::OutOfMemory) return;
     const auto keeps = [&](std::int64_t workers) {
-      const Fix fix = with_value(advised, kWorkersKey, std::to_string(workers));
-      return workers > 0 && workers != before && !tuning_.cut_short && is_new(fix) &&
-             attempt(fix) == FixVerdict::Kept;
+      const Fix fix = with_value(advised.fix, kWorkersKey, std::to_string(workers));
+      return workers > 0 && workers != advised.workers_before && !tuning_.cut_short &&
+             is_new(fix) && attempt(fix) == FixVerdict::Kept;
     };
     const auto more = [](std::int64_t workers) { return (3 * workers + 1) / 2; };
     const auto fewer = [](std::int64_t workers) { return 2 * workers / 3; };
-    const std::int64_t first = *workers_of(advised);
+    const std::int64_t first = *workers_of(advised.fix);
     std::int64_t workers = first;
     if (verdict != FixVerdict::OutOfMemory && verdict != FixVerdict::Slower) {
       while (waits_for_batches() && keeps(more(workers))) workers = more(workers);
@@ -105,7 +120,7 @@ class Tuner {
     }
     if (verdict != FixVerdict::OutOfMemory && !tuning_.cut_short && waits_for_batches() &&
         present_workers() > 0) {
-      const Fix deeper = deeper_prefetch(advised.rule, *best_.back().loader);
+      const Fix deeper = deeper_prefetch(advised.fix.rule, *best_.back().loader);
       if (is_new(deeper)) attempt(deeper);
     }
   }
@@ -116,7 +131,7 @@ class Tuner {
     Attempt& record = tuning_.attempts.emplace_back(Attempt{fix});
     if (options_.dry_run) return record.verdict;
     std::vector<Trial> trials = run_in_turns(overrides, record);
-    if (record.verdict == FixVerdict::NotTried) record.reason = "Tuning ended before its verdict.";
+    if (record.verdict == FixVerdict::Undecided) record.reason = "Tuning ended before its verdict.";
     if (is_fault(record.verdict)) faulty_rules_.insert(fix.rule);
     if (record.verdict == FixVerdict::Kept) {
       tuning_.settings = overrides;
@@ -145,8 +160,8 @@ class Tuner {
       const SpeedJudgement judgement = judge_speed(without, with, options_);
       record.measured = judgement.speedup;
       record.reason = judgement.reason;
-      record.verdict = judgement.verdict.value_or(FixVerdict::NotTried);
-    } while (record.verdict == FixVerdict::NotTried && run_best());
+      record.verdict = judgement.verdict.value_or(FixVerdict::Undecided);
+    } while (record.verdict == FixVerdict::Undecided && run_best());
     return with;
   }
 
@@ -197,7 +212,7 @@ class Tuner {
     if (auto reason = why_not_tried(finding, options_.allow_numerics)) return reason;
     if (options_.dry_run) return std::nullopt;
     const auto first = std::ranges::find_if(tuning_.attempts, [&](const Attempt& attempt) {
-      return attempt.fix.rule == finding.rule && attempt.verdict != FixVerdict::NotTried;
+      return attempt.fix.rule == finding.rule && attempt.verdict != FixVerdict::Undecided;
     });
     if (first == tuning_.attempts.end()) return "Tuning ended before it could be judged.";
     if (is_fault(first->verdict)) return "Its trial was rejected.";

@@ -27,7 +27,7 @@ struct Speedup {
 
 struct Attempt {
   Fix fix;
-  FixVerdict verdict = FixVerdict::NotTried;
+  FixVerdict verdict = FixVerdict::Undecided;
   std::string reason;
   std::optional<Speedup> measured;  ///< over the fixes kept before it; empty after a fault
   std::vector<std::string> logs;    ///< one for each of its trials

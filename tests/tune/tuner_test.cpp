@@ -173,7 +173,7 @@ TEST(Tuner, LeavesWhatItCannotApply) {
 
 TEST(Tuner, KeepsNothingOnOneTrialOrInADryRun) {
   MadeUpJob job = job_that_waits();
-  EXPECT_EQ(job.tuned({.dry_run = true}).attempts.at(0).verdict, FixVerdict::NotTried);
+  EXPECT_EQ(job.tuned({.dry_run = true}).attempts.at(0).verdict, FixVerdict::Undecided);
   EXPECT_THAT(job.labels, IsEmpty());
   job.most_trials = 2;
   const Tuning tuning = job.tuned();
