@@ -70,7 +70,8 @@ def caller() -> tuple[Site, str | None]:
             return (file, frame.f_lineno or 0), package
         if origin == _INSTALLED and installed[0] is NO_SITE:
             installed = ((file, frame.f_lineno or 0), package)  # type: ignore[assignment]
-        if origin != _PLUMBING and package is None:
+        # Accelerate rebuilds the loaders of Trainer, whose arguments are what the user can change.
+        if origin != _PLUMBING and package in (None, "accelerate"):
             package = _package_of(frame)
         frame = frame.f_back
     return installed
