@@ -13,7 +13,7 @@ namespace stepscope::collector {
 namespace {
 
 /// The last release whose RecordFunctionCallback is known to be as mirrored below.
-constexpr std::pair<std::uint64_t, std::uint64_t> kLastKnownTorch = {2, 14};
+constexpr std::pair<std::uint64_t, std::uint64_t> kLastKnownTorch = {2, 16};
 
 /// Stands in for at::ObserverContext, of which PyTorch uses only the virtual destructor.
 struct Observation {
