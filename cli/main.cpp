@@ -1,6 +1,7 @@
 #include <exception>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/heap.h"
 
@@ -8,11 +9,12 @@ int main(int argc, char** argv) {
   using namespace stepscope::cli;
   prepare_heap_for_traces();
   try {
-    const std::vector<Command> commands{
+    std::vector<Command> commands{
         record_command(), trigger_command(), analyze_command(), compare_command(),
         tune_command(),   run_command(),     view_command(),    export_command(),
         digest_command(), explain_command(), doctor_command(),
     };
+    commands.push_back(completion_command(commands));
     return run_command_line(commands, {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     print_message(error.what());
