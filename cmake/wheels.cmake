@@ -10,3 +10,10 @@ if(EXISTS ${STEPSCOPE_PYTHON})
             "import os, sysconfig; print(os.path.realpath(sysconfig.get_path('platlib')))"
     OUTPUT_VARIABLE STEPSCOPE_SITE_PACKAGES OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
+
+# Under pip, the wheels that pyproject.toml asks for are in a folder of pip's own.
+if(SKBUILD)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import nvidia.cu13 as c; print(c.__path__[0] + '/../..')"
+    OUTPUT_VARIABLE STEPSCOPE_SITE_PACKAGES OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()

@@ -1,6 +1,7 @@
 # Sourced by ./dev: installs the system packages and the Python environment that are missing.
 
 export CCACHE_BASEDIR=$PWD
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/stepscope
 
 say() { echo "dev: $*" >&2; }
 
@@ -37,7 +38,7 @@ install_system_packages() {
 
 # The environment is large, so checkouts share one in the user's cache.
 install_python_environment() {
-  local shared=${XDG_CACHE_HOME:-$HOME/.cache}/stepscope/venv
+  local shared=$cache/venv
   if [[ ! -x .venv/bin/python ]]; then
     [[ ! -d .venv || -L .venv ]] || fail ".venv holds no Python. Remove it, and run this again."
     [[ -x $shared/bin/pip ]] || /usr/bin/python3 -m venv "$shared"
@@ -50,4 +51,14 @@ install_python_environment() {
       -r requirements.txt >&2
     cp requirements.txt .venv/requirements.txt
   fi
+}
+
+# install_side_environment FOLDER REQUIREMENTS: an environment that the default commands never need.
+install_side_environment() {
+  local folder=$1 requirements=$2
+  cmp -s "$requirements" "$folder/requirements.txt" && return
+  say "installing $requirements into $folder."
+  [[ -x $folder/bin/pip ]] || .venv/bin/python -m venv "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check -r "$requirements" >&2
+  cp "$requirements" "$folder/requirements.txt"
 }

@@ -17,3 +17,10 @@ def json_report(*arguments, **options):
     result = stepscope("analyze", *arguments, "--format", "json", **options)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def install(prefix):
+    """Runs `cmake --install`, and returns the installed command."""
+    command = ["cmake", "--install", ROOT / "build", "--prefix", prefix]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return prefix / "bin/stepscope"
