@@ -7,6 +7,10 @@
 namespace stepscope {
 namespace {
 
+/// Trials whose interval reaches this far beyond the threshold have not shown that nothing is
+/// gained.
+constexpr double kWidestDoubt = 0.1;
+
 /// Looking at the interval after each pair gives chance several tries. This takes that back.
 bool won_every_pair(const std::vector<Trial>& without, const std::vector<Trial>& with) {
   for (std::size_t i = 0; i < with.size(); ++i) {
@@ -28,7 +32,8 @@ SpeedJudgement judge_speed(const std::vector<Trial>& without, const std::vector<
   if (change.verdict == Verdict::Regression) {
     return {FixVerdict::Slower, "The job ran more slowly with it.", speedup};
   }
-  if (change.change >= -options.threshold) {
+  const bool promising = change.change < -options.threshold;
+  if (!promising && change.low > -options.threshold - kWidestDoubt) {
     return {FixVerdict::NoGain,
             fmt::format("It saved less than {} of the time.", format_percent(options.threshold)),
             speedup};
@@ -37,7 +42,7 @@ SpeedJudgement judge_speed(const std::vector<Trial>& without, const std::vector<
   if (with.size() > 1 && always_won && change.verdict == Verdict::Improvement) {
     return {FixVerdict::Kept, "", speedup};
   }
-  if (!always_won || std::ssize(with) >= options.repeats) {
+  if (!promising || !always_won || std::ssize(with) >= options.repeats) {
     return {FixVerdict::WithinNoise,
             "Any gain is lost in the noise between trials. More --steps or a quieter machine "
             "may show one.",

@@ -216,6 +216,7 @@ class Tuner {
     });
     if (first == tuning_.attempts.end()) return "Tuning ended before it could be judged.";
     if (is_fault(first->verdict)) return "Its trial was rejected.";
+    if (first->verdict == FixVerdict::WithinNoise) return "Its trials were too noisy to judge it.";
     if (first->verdict == FixVerdict::Kept || finding.prediction) return std::nullopt;
     return "It gained no speed, but the advice stands without a gain.";
   }
