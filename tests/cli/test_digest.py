@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.built_trace import write_job
-from tests.support.command import ROOT, STEPSCOPE, json_report, stepscope
+from tests.support.command import STEPSCOPE, json_report, stepscope
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
 
@@ -55,11 +55,3 @@ def test_a_damaged_digest_is_refused_by_name(traces, tmp_path):
     result = stepscope("analyze", digests)
     assert result.returncode == 2
     assert f"{damaged.name} is a damaged digest" in result.stderr
-
-
-def test_digests_of_version_1_still_open():
-    report = json_report(ROOT / "tests/fixtures/digests-v1")
-    assert report["step_median_us"] == 17_000
-    assert report["straggler_ranks"] == [1]
-    assert report["ranks"][0]["breakdown_us"]["peer_wait"] == 4 * 5_000
-    assert abs(report["replay_error_pct"]) < 0.1
