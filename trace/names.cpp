@@ -30,6 +30,7 @@ constexpr auto kRangePatterns = std::to_array<NamePattern>({
     {"mpi:*", HostRole::Collective},
     {"nccl:*", HostRole::CollectiveLaunch},
     {"record_param_comms", HostRole::CollectiveLaunch},
+    {"_c10d_functional::wait_tensor", HostRole::CollectiveWait},
     {"aten::item", HostRole::TensorRead},
     {"aten::is_nonzero", HostRole::TensorRead},
     {"aten::_local_scalar_dense", HostRole::TensorRead},

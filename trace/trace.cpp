@@ -59,6 +59,22 @@ RowOrder order_rows(std::vector<Track>& tracks, const std::vector<TrackId>& trac
   return order;
 }
 
+/// A range that is merely named "step" or "data" means that only where PyTorch marks neither.
+void prefer_pytorch_marks(Trace& trace) {
+  HostEvents& host = trace.host;
+  for (const HostRole role : {HostRole::Step, HostRole::LoaderWait}) {
+    std::vector<std::size_t> bare;
+    bool marked = false;
+    for (std::size_t row = 0; row < host.size(); ++row) {
+      if (host.role[row] != role) continue;
+      const std::string_view name = trace.strings[host.name[row]];
+      if (name == "step" || name == "data") bare.push_back(row);
+      marked |= name.find('#') != std::string_view::npos;
+    }
+    for (const std::size_t row : bare) host.role[row] = marked ? HostRole::None : role;
+  }
+}
+
 void classify_events(Trace& trace) {
   constexpr std::size_t kKinds = static_cast<std::size_t>(HostKind::Overhead) + 1;
   std::vector<std::optional<HostRole>> roles(trace.strings.size() * kKinds);
@@ -176,6 +192,7 @@ void derive_launches(Trace& trace) {
 
 void finish(Trace& trace) {
   classify_events(trace);
+  prefer_pytorch_marks(trace);
   sort_host_events(trace);
   sort_device_events(trace);
   derive_parents(trace);

@@ -65,15 +65,8 @@ bool is_contradictory(const Analysis& analysis, const Match& match) {
   });
 }
 
-}  // namespace
-
-Interval aligned_time(const Analysis& analysis, RankItem collective) {
-  const Interval time = collective_at(analysis, collective).time;
-  const Nanos offset_ns = analysis.clock_offsets_ns[collective.rank];
-  return {time.start_ns + offset_ns, time.end_ns + offset_ns};
-}
-
-void align_clocks(Analysis& analysis) {
+/// Sets the offsets, and who arrives last by them.
+void fit_clocks(Analysis& analysis) {
   analysis.clock_offsets_ns.assign(analysis.ranks.size(), 0);
   std::vector<bool> aligned(analysis.ranks.size());
   for (const Match& match : analysis.matches) {
@@ -92,9 +85,37 @@ void align_clocks(Analysis& analysis) {
       return aligned_time(analysis, member).start_ns;
     });
   }
+}
+
+}  // namespace
+
+Interval aligned_time(const Analysis& analysis, RankItem collective) {
+  const Interval time = collective_at(analysis, collective).time;
+  const Nanos offset_ns = analysis.clock_offsets_ns[collective.rank];
+  return {time.start_ns + offset_ns, time.end_ns + offset_ns};
+}
+
+void align_clocks(Analysis& analysis) {
+  const auto contradictory = [&](const Match& match) { return is_contradictory(analysis, match); };
+  const auto guessed = [&](const Match& match) {
+    return collective_at(analysis, match.members.front()).communicator.empty();
+  };
+  fit_clocks(analysis);
+  // With no communicators to go by, all ranks were taken for one group. Where that was wrong, the
+  // matches that happen to fit are wrong too.
+  const auto guesses = std::ranges::count_if(analysis.matches, guessed);
+  const auto misfits = std::ranges::count_if(
+      analysis.matches, [&](const Match& match) { return guessed(match) && contradictory(match); });
+  if (misfits * 4 > guesses) {
+    std::erase_if(analysis.matches, guessed);
+    fit_clocks(analysis);
+    analysis.warnings.emplace_back(
+        "The trace does not say which ranks take part in each collective, and they do not fit one "
+        "group. Their waiting counts as communication, and stays as it is in every prediction. "
+        "`stepscope record` notes the groups.");
+  }
   const std::size_t count = analysis.matches.size();
-  const std::size_t dropped = std::erase_if(
-      analysis.matches, [&](const Match& match) { return is_contradictory(analysis, match); });
+  const std::size_t dropped = std::erase_if(analysis.matches, contradictory);
   if (dropped > 0) {
     analysis.warnings.push_back(fmt::format(
         "{} of {} collectives could not be matched across ranks, as one rank ended before another "

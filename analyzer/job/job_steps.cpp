@@ -2,15 +2,11 @@
 #include <map>
 
 #include "analyzer/job/stages.h"
+#include "analyzer/job/step_keys.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
 namespace {
-
-bool has_rising_numbers(const RankAnalysis& rank) {
-  return std::ranges::adjacent_find(rank.steps, std::greater_equal(), &Step::number) ==
-         rank.steps.end();
-}
 
 /// One stall in the window is no pattern, unless the whole-run log shows that it recurs.
 bool log_shows_recurring_stalls(const RunLog& log) {
@@ -81,16 +77,16 @@ void join_steps(Analysis& analysis) {
   analysis.has_steps = std::ranges::any_of(analysis.ranks, [](const RankAnalysis& rank) {
     return rank.step_source != StepSource::None;
   });
-  const bool by_number = std::ranges::all_of(analysis.ranks, has_rising_numbers);
+  const std::vector<std::vector<std::int64_t>> keys = key_steps(analysis);
   std::map<std::int64_t, JobStep> steps;
   for (std::uint32_t r = 0; r < analysis.ranks.size(); ++r) {
     const RankAnalysis& rank = analysis.ranks[r];
     if (analysis.has_steps && rank.step_source == StepSource::None) continue;
     for (std::uint32_t s = 0; s < rank.steps.size(); ++s) {
       const Step& own = rank.steps[s];
-      JobStep& step = steps[by_number ? own.number : s];
+      JobStep& step = steps[keys[r][s]];
+      if (step.members.empty()) step.number = own.number;
       if (step.members.empty() || own.time.length_ns() > step.duration_ns) {
-        step.number = own.number;
         step.duration_ns = own.time.length_ns();
         step.slowest = {r, s};
       }

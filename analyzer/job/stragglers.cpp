@@ -1,62 +1,19 @@
-// A straggler causes most of the exposed waiting, by time, in at least half of the steps, and that
-// waiting is at least 2% of the step. Some rank always arrives last, so "most" is well over an even
-// share: 75% of it among two ranks, and 56% among eight.
+// Stragglers are the ranks that hardly wait while the others do. Arriving last is not enough: a
+// rank may be late only because it waited for another, and several slow ranks take turns at it.
 #include <algorithm>
-#include <numeric>
+#include <cmath>
+#include <utility>
 
-#include "analyzer/coverage.h"
 #include "analyzer/job/stages.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
 namespace {
 
+/// Of the step. A job that loses less to a straggler is even.
 constexpr double kLeastWaitShare = 0.02;
 
-struct Blame {
-  Nanos total_ns = 0;
-  std::vector<Nanos> by_step_ns;  ///< by the job's step
-  Interval worst;
-};
-
-std::vector<Blame> assign_blame(const Analysis& analysis) {
-  std::vector<Blame> blame(analysis.ranks.size(),
-                           {.by_step_ns = std::vector<Nanos>(analysis.steps.size())});
-  std::vector<std::vector<std::size_t>> job_step_of;
-  for (const RankAnalysis& rank : analysis.ranks)
-    job_step_of.emplace_back(rank.steps.size(), kNoIndex);
-  for (std::size_t s = 0; s < analysis.steps.size(); ++s) {
-    if (analysis.steps[s].mark == StepMark::WarmUp) continue;
-    for (const RankItem member : analysis.steps[s].members)
-      job_step_of[member.rank][member.item] = s;
-  }
-  for (std::size_t r = 0; r < analysis.ranks.size(); ++r) {
-    const RankAnalysis& rank = analysis.ranks[r];
-    std::vector<Interval> exposed;
-    for (const Segment& segment : rank.segments) {
-      if (segment.cause == Cause::PeerWait) exposed.push_back(segment.time);
-    }
-    const Coverage waiting(std::move(exposed));
-    Nanos blamed_until_ns = std::numeric_limits<Nanos>::min();
-    for (const Collective& collective : rank.collectives) {
-      if (collective.wait_ns == 0 || collective.step == kNoIndex) continue;
-      const std::size_t step = job_step_of[r][collective.step];
-      if (step == kNoIndex) continue;
-      // Collectives that wait at the same time cost that time once.
-      const Interval wait{std::max(collective.time.start_ns, blamed_until_ns),
-                          collective.time.start_ns + collective.wait_ns};
-      blamed_until_ns = std::max(blamed_until_ns, wait.end_ns);
-      const Nanos cost_ns = waiting.covered_ns(wait);
-      const RankItem late = analysis.matches[collective.match].last_to_arrive;
-      Blame& culprit = blame[late.rank];
-      culprit.total_ns += cost_ns;
-      culprit.by_step_ns[step] += cost_ns;
-      const Nanos arrival_ns = analysis.ranks[late.rank].collectives[late.item].time.start_ns;
-      if (cost_ns > culprit.worst.length_ns()) culprit.worst = {arrival_ns - cost_ns, arrival_ns};
-    }
-  }
-  return blame;
-}
+using RankSet = std::vector<std::uint32_t>;
 
 template <class Times>
 Times mean_per_step(const RankAnalysis& rank, Times Step::*times) {
@@ -67,34 +24,140 @@ Times mean_per_step(const RankAnalysis& rank, Times Step::*times) {
   return sum /= std::max<std::int64_t>(1, rank.counted_steps);
 }
 
-/// By how much each of the rank's times exceeds the median of the other ranks'.
-template <class Times>
-Times excess_over_peers(const Analysis& analysis, std::size_t rank, Times Step::*times) {
-  std::vector<Times> peers;
-  for (std::size_t r = 0; r < analysis.ranks.size(); ++r) {
-    if (r != rank) peers.push_back(mean_per_step(analysis.ranks[r], times));
+/// The waits in collectives to which a rank came last.
+struct Blame {
+  Nanos total_ns = 0;
+  std::int64_t collectives = 0;
+  Interval worst;
+};
+
+std::vector<Blame> assign_blame(const Analysis& analysis) {
+  std::vector<Blame> blame(analysis.ranks.size());
+  for (const Match& match : analysis.matches) {
+    const RankAnalysis& late = analysis.ranks[match.last_to_arrive.rank];
+    const Collective& arrival = late.collectives[match.last_to_arrive.item];
+    if (!late.is_counted(arrival.step)) continue;
+    Blame& culprit = blame[match.last_to_arrive.rank];
+    ++culprit.collectives;
+    for (const RankItem member : match.members) {
+      const Collective& waiting = analysis.ranks[member.rank].collectives[member.item];
+      const Nanos wait_ns = std::min(waiting.wait_ns, waiting.exposed_ns);
+      culprit.total_ns += wait_ns;
+      if (wait_ns > culprit.worst.length_ns())
+        culprit.worst = {arrival.time.start_ns - wait_ns, arrival.time.start_ns};
+    }
   }
+  return blame;
+}
+
+struct WaitSplit {
+  RankSet slow;
+  RankSet peers;
+  double excess_share = 0;  ///< of all waiting: what the peers wait beyond the slow ranks
+};
+
+/// Orders the ranks by their waiting, and parts them at the widest gap in the lower half.
+WaitSplit split_by_waiting(const Analysis& analysis) {
+  std::vector<std::pair<Nanos, std::uint32_t>> waits;
+  for (std::uint32_t r = 0; r < analysis.ranks.size(); ++r) {
+    const RankAnalysis& rank = analysis.ranks[r];
+    if (std::ranges::any_of(rank.collectives,
+                            [](const Collective& one) { return one.match != kNoIndex; })) {
+      waits.emplace_back(mean_per_step(rank, &Step::breakdown)[Cause::PeerWait], r);
+    }
+  }
+  std::ranges::sort(waits);
+  const auto gap_below = [&](std::size_t i) { return waits[i].first - waits[i - 1].first; };
+  std::size_t slow = 1;
+  for (std::size_t i = 2; i <= waits.size() / 2; ++i) {
+    if (gap_below(i) > gap_below(slow)) slow = i;
+  }
+  WaitSplit split;
+  Nanos slow_ns = 0;
+  Nanos all_ns = 0;
+  for (std::size_t i = 0; i < waits.size(); ++i) {
+    (i < slow ? split.slow : split.peers).push_back(waits[i].second);
+    slow_ns += i < slow ? waits[i].first : 0;
+    all_ns += waits[i].first;
+  }
+  // Ranks whose waits merely spread out have no gap that is most of that spread.
+  const Nanos spread_ns = waits[(slow + waits.size()) / 2].first - waits[(slow - 1) / 2].first;
+  if (2 * gap_below(slow) >= spread_ns) {
+    split.excess_share =
+        share(all_ns - slow_ns * std::ssize(waits) / static_cast<Nanos>(slow), all_ns);
+  }
+  std::ranges::sort(split.slow);
+  return split;
+}
+
+/// For each counted step: how much longer the peers waited than the slow ranks.
+std::vector<double> extra_waits_ns(const Analysis& analysis, const RankSet& slow) {
+  std::vector<double> extra_ns;
+  for (const JobStep& step : analysis.steps) {
+    std::array<std::vector<Nanos>, 2> waits_ns;
+    for (const RankItem member : step.members) {
+      waits_ns[std::ranges::binary_search(slow, member.rank) ? 0 : 1].push_back(
+          analysis.ranks[member.rank].steps[member.item].breakdown[Cause::PeerWait]);
+    }
+    if (step.mark == StepMark::WarmUp || waits_ns[0].empty() || waits_ns[1].empty()) continue;
+    extra_ns.push_back(static_cast<double>(mean(waits_ns[1]) - mean(waits_ns[0])));
+  }
+  return extra_ns;
+}
+
+/// Whether the extra waiting is there in most steps, and stands well clear of their scatter.
+bool is_persistent(const std::vector<double>& extra_ns, Nanos step_ns) {
+  const auto count = static_cast<double>(extra_ns.size());
+  const double least_ns = kLeastWaitShare * static_cast<double>(step_ns);
+  if (count < 2 || median(extra_ns) < least_ns) return false;
+  if (std::ranges::min(extra_ns) >= 2.5 * least_ns && count >= 4) return true;
+  const double mean_ns = mean(extra_ns);
+  double squares = 0;
+  for (const double one_ns : extra_ns) squares += std::pow(one_ns - mean_ns, 2);
+  const double standard_error_ns = std::sqrt(squares / (count - 1) / count);
+  // Roughly Student's t at one chance in a hundred.
+  return mean_ns > (2.7 + 30 / std::pow(count - 1, 2)) * standard_error_ns;
+}
+
+/// With one step, or none, its collectives have to show that it was not one hiccup.
+bool is_late_throughout(const Blame& blame, double extra_ns, Nanos step_ns) {
+  return blame.collectives >= 3 && 2 * blame.worst.length_ns() < static_cast<Nanos>(extra_ns) &&
+         extra_ns >= 2.5 * kLeastWaitShare * static_cast<double>(step_ns);
+}
+
+/// By how much each of the rank's times exceeds the median of its peers'.
+template <class Times>
+Times excess_over_peers(const Analysis& analysis, std::size_t rank, const RankSet& peers,
+                        Times Step::*times) {
+  std::vector<Times> theirs;
+  theirs.reserve(peers.size());
+  for (const std::uint32_t peer : peers)
+    theirs.push_back(mean_per_step(analysis.ranks[peer], times));
   Times excess = mean_per_step(analysis.ranks[rank], times);
   for (std::size_t i = 0; i < excess.ns.size(); ++i) {
     std::vector<Nanos> values_ns;
-    values_ns.reserve(peers.size());
-    for (const Times& peer : peers) values_ns.push_back(peer.ns[i]);
+    values_ns.reserve(theirs.size());
+    for (const Times& one : theirs) values_ns.push_back(one.ns[i]);
     excess.ns[i] -= median(std::move(values_ns));
   }
   return excess;
 }
 
-void explain_straggler(const Analysis& analysis, Straggler& straggler) {
-  Breakdown causes = excess_over_peers(analysis, straggler.rank, &Step::breakdown);
+void explain_straggler(const Analysis& analysis, const RankSet& peers, Straggler& straggler) {
+  const RankAnalysis& rank = analysis.ranks[straggler.rank];
+  Breakdown causes = excess_over_peers(analysis, straggler.rank, peers, &Step::breakdown);
   causes[Cause::PeerWait] = causes[Cause::Communication] = std::numeric_limits<Nanos>::min();
+  // Blocking calls that the peers make too only expose a slower host.
+  if (rank.sync_sites.size() <= analysis.ranks[peers.front()].sync_sites.size()) {
+    causes[Cause::OtherHost] += std::exchange(causes[Cause::Sync], 0);
+  }
   straggler.cause = std::ranges::max(kCauses, {}, [&](Cause cause) { return causes[cause]; });
   straggler.cause_excess_ns = causes[straggler.cause];
 
-  const RankAnalysis& rank = analysis.ranks[straggler.rank];
   const bool on_device = !rank.devices.empty() && (straggler.cause == Cause::Compute ||
                                                    straggler.cause == Cause::MemoryCopy);
   const PhaseTimes phases = excess_over_peers(
-      analysis, straggler.rank, on_device ? &Step::device_phases : &Step::host_phases);
+      analysis, straggler.rank, peers, on_device ? &Step::device_phases : &Step::host_phases);
   straggler.phase = std::ranges::max(kPhases, {}, [&](Phase phase) { return phases[phase]; });
   straggler.phase_excess_ns = phases[straggler.phase];
   Nanos longest_ns = straggler.cause_excess_ns * rank.counted_steps / 2;
@@ -105,61 +168,31 @@ void explain_straggler(const Analysis& analysis, Straggler& straggler) {
   }
 }
 
-/// Whether `ranks` cause most of the waiting in at least half of the steps, and in two or more.
-bool lead_persistently(const Analysis& analysis, const std::vector<Blame>& blame,
-                       const std::vector<std::uint32_t>& ranks) {
-  std::int64_t counted = 0;
-  std::int64_t led = 0;
-  for (std::size_t s = 0; s < analysis.steps.size(); ++s) {
-    if (analysis.steps[s].mark == StepMark::WarmUp) continue;
-    Nanos all_ns = 0;
-    Nanos theirs_ns = 0;
-    for (const Blame& one : blame) all_ns += one.by_step_ns[s];
-    for (const std::uint32_t rank : ranks) theirs_ns += blame[rank].by_step_ns[s];
-    const double each_peer_ns = share(theirs_ns, analysis.ranks.size() - ranks.size());
-    ++counted;
-    const bool matters = each_peer_ns >= kLeastWaitShare * static_cast<double>(analysis.step_ns);
-    led += theirs_ns * 2 > all_ns && matters ? 1 : 0;
-  }
-  return led >= 2 && led * 2 >= counted;
-}
-
 }  // namespace
 
 void find_stragglers(Analysis& analysis) {
   if (analysis.matches.empty()) return;
+  const WaitSplit split = split_by_waiting(analysis);
+  if (split.excess_share <= 0.5) return;
   const std::vector<Blame> blame = assign_blame(analysis);
-  const std::size_t count = blame.size();
+  const std::vector<double> extra_ns = extra_waits_ns(analysis, split.slow);
+  const auto blamed = [&](std::uint32_t rank) { return blame[rank].total_ns; };
+  const Blame& most = blame[std::ranges::max(split.slow, {}, blamed)];
+  const bool holds = extra_ns.size() == 1 ? is_late_throughout(most, extra_ns[0], analysis.step_ns)
+                                          : is_persistent(extra_ns, analysis.step_ns);
+  // Ranks that nobody ever waits for are in groups of their own.
+  if (!holds || most.total_ns == 0) return;
   Nanos total_ns = 0;
   for (const Blame& one : blame) total_ns += one.total_ns;
-  std::vector<std::uint32_t> ranks(count);
-  std::iota(ranks.begin(), ranks.end(), 0);
-  std::ranges::stable_sort(ranks, std::greater(),
-                           [&](std::uint32_t r) { return blame[r].total_ns; });
-
-  // Several slow ranks take turns at being last, so they are judged together.
-  std::size_t slow = 1;
-  const auto stands_out = [&](std::uint32_t r) {
-    return share(blame[r].total_ns, total_ns) >= std::max(0.1, 2.5 / static_cast<double>(count));
-  };
-  while (slow < count / 4 && stands_out(ranks[slow])) ++slow;
-  ranks.resize(slow);
-  Nanos theirs_ns = 0;
-  for (const std::uint32_t rank : ranks) theirs_ns += blame[rank].total_ns;
-  if (share(theirs_ns, total_ns) <= 0.5 + 0.5 * share(slow, count) ||
-      !lead_persistently(analysis, blame, ranks)) {
-    return;
-  }
-  std::ranges::sort(ranks);
-  const auto counted = std::ranges::count_if(
-      analysis.steps, [](const JobStep& step) { return step.mark != StepMark::WarmUp; });
-  for (const std::uint32_t rank : ranks) {
-    Straggler straggler{
-        .rank = rank,
-        .share = share(blame[rank].total_ns, total_ns),
-        .peer_wait_ns = blame[rank].total_ns / counted / static_cast<Nanos>(count - 1),
-        .worst = blame[rank].worst};
-    explain_straggler(analysis, straggler);
+  for (const std::uint32_t rank : split.slow) {
+    Straggler straggler{.rank = rank,
+                        .share = split.slow.size() == 1
+                                     ? std::max(split.excess_share, share(blamed(rank), total_ns))
+                                     : share(split.excess_share, split.slow.size()),
+                        .peer_wait_ns = std::llround(mean(extra_ns)),
+                        .worst = blame[rank].worst};
+    explain_straggler(analysis, split.peers, straggler);
+    if (share(straggler.cause_excess_ns, straggler.peer_wait_ns) < 0.2) continue;
     analysis.stragglers.push_back(std::move(straggler));
   }
 }

@@ -69,8 +69,12 @@ class SegmentWriter {
     add_stall(time, Cause::Sync, site.call, site.site);
   }
 
-  /// Names the innermost foreground range that holds all of `time`.
   void add_host_work(Interval time, Cause cause) {
+    add_stall(time, cause, name_of(view_.trace, range_behind(time)));
+  }
+
+  /// The innermost foreground range that holds most of `time`, or `kNoIndex`.
+  std::uint32_t range_behind(Interval time) {
     std::uint32_t best = kNoIndex;
     const HostEvents& host = view_.trace.host;
     for (std::size_t t = 0; t < searches_.size() && time.length_ns() >= kShortestNamedGap; ++t) {
@@ -90,7 +94,7 @@ class SegmentWriter {
         best = row;
       }
     }
-    add_stall(time, cause, name_of(view_.trace, best));
+    return best;
   }
 
  private:
@@ -175,7 +179,8 @@ class GpuBreakdown {
   }
 
   void explain_ready_work(Interval time) {
-    if (time.length_ns() <= kUnexplainedDelay) return out_.add_stall(time, Cause::Launch, "");
+    if (time.length_ns() <= view_.work.unexplained_delay_ns)
+      return out_.add_stall(time, Cause::Launch, "");
     for (const auto& [id, other] : view_.work.devices) {
       if (id != device_ && other.busy.covered_ns(time) * 2 > time.length_ns()) {
         return out_.add_stall(time, Cause::Sync, "work on another GPU");
@@ -191,11 +196,23 @@ class GpuBreakdown {
       if (slice.wait == kNoIndex) lost_lead_ns_ -= lead_ns;
       if (slice.activity != Activity::Running) return out_.add_episode(part, slice.episode);
       if (slice.wait != kNoIndex) return blame_wait(line_.waits[slice.wait], part, staging);
-      if (lead_ns > 0) out_.add_sync({part.start_ns, part.start_ns + lead_ns}, last_site_);
-      out_.add_host_work(
-          {part.start_ns + lead_ns, part.end_ns},
-          slice.time.length_ns() > kLongestLaunch ? Cause::OtherHost : Cause::Launch);
+      blame_running_host(slice, part, lead_ns);
     });
+  }
+
+  void blame_running_host(const HostSlice& slice, Interval part, Nanos lead_ns) {
+    Cause cause = Cause::Launch;
+    if (slice.time.length_ns() > kLongestLaunch) {
+      const HostEvents& host = view_.trace.host;
+      const std::uint32_t range = out_.range_behind(slice.time);
+      const bool launches = range != kNoIndex && view_.work.of_call[range] != kNoIndex;
+      if (!launches) cause = Cause::OtherHost;
+      // Long work with a name of its own is that work, whatever call came before it.
+      if (!launches && range != kNoIndex && host.start_ns[range] >= slice.time.start_ns)
+        lead_ns = 0;
+    }
+    if (lead_ns > 0) out_.add_sync({part.start_ns, part.start_ns + lead_ns}, last_site_);
+    out_.add_host_work({part.start_ns + lead_ns, part.end_ns}, cause);
   }
 
   void blame_wait(const HostWait& wait, Interval part, bool staging) {

@@ -254,8 +254,10 @@ class GraphBuilder {
     if (whole && host_ns == rank_.steps[step].host.start_ns) return marker;
     for (const Stream& stream : view_.trace.streams) {
       const std::uint32_t row = work_.last_issued(stream, host_ns);
-      if (row != kNoIndex) draft_.link(marker, {work_node(row)});
+      if (row != kNoIndex && marked_.is_news(stream, row)) draft_.link(marker, {work_node(row)});
     }
+    if (last_marker_ != kNoIndex) draft_.link(marker, {last_marker_});
+    last_marker_ = marker;
     return marker;
   }
 
@@ -277,6 +279,8 @@ class GraphBuilder {
   std::vector<std::uint32_t> collective_of_;  ///< by device row
   std::uint32_t first_work_node_;
   GraphDraft draft_;
+  AwaitedStreams marked_{view_.trace};
+  std::uint32_t last_marker_ = kNoIndex;
 };
 
 }  // namespace

@@ -25,7 +25,11 @@ std::optional<Interval> silence_ended_by(const Coverage& operators, const std::v
                std::min(silence.end_ns, steps[step].host.end_ns)};
   }
   const Nanos prompt_ns = std::max(kWakeUp, collective.length_ns() / 10);
-  return silence.end_ns - collective.end_ns <= prompt_ns ? std::optional(silence) : std::nullopt;
+  if (silence.end_ns - collective.end_ns <= prompt_ns) return silence;
+  // A thread that falls silent as it starts a collective made a blocking call.
+  const Interval lead_up{collective.start_ns - kWakeUp / 4, collective.start_ns + kWakeUp / 4};
+  const bool blocks = lead_up.contains(silence.start_ns) && operators.covered_ns(lead_up) > 0;
+  return blocks ? std::optional(Interval{silence.start_ns, collective.end_ns}) : std::nullopt;
 }
 
 /// With no operators to go by: the reducer starts its last collective when the gradients are
@@ -46,9 +50,18 @@ std::vector<Interval> ends_of_backward(const RankView& view, const std::vector<I
 Coverage blocked_on_collectives(const RankView& view, const CollectiveRows& rows,
                                 const RankAnalysis& rank) {
   const HostEvents& host = view.trace.host;
-  std::vector<Interval> waits =
-      cover_role(host, view.threads.foreground, HostRole::CollectiveWait).pieces();
-  const bool marked = !waits.empty();
+  std::vector<Interval> waits;
+  std::vector<Interval> calls;
+  bool marked = false;
+  for (const RowRange thread : view.threads.foreground) {
+    for (std::uint32_t row = thread.first; row < thread.last; ++row) {
+      if (view.trace.strings[host.name[row]].starts_with("c10d::"))
+        calls.push_back(host.interval(row));
+      if (host.role[row] != HostRole::CollectiveWait) continue;
+      waits.push_back(host.interval(row));
+      marked |= host.kind[row] == HostKind::Annotation;
+    }
+  }
   std::vector<Interval> beside;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (!rank.collectives[i].on_host) continue;
@@ -59,7 +72,9 @@ Coverage blocked_on_collectives(const RankView& view, const CollectiveRows& rows
   if (view.threads.operators.pieces().empty()) {
     std::ranges::copy(ends_of_backward(view, beside), std::back_inserter(waits));
   }
+  const Coverage calling(std::move(calls));
   for (const Interval time : beside) {
+    if (calling.covered_ns(time) == time.length_ns()) waits.push_back(time);
     if (const auto silence = silence_ended_by(view.threads.operators, rank.steps, time))
       waits.push_back(*silence);
   }

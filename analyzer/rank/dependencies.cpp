@@ -25,6 +25,7 @@ class RequestedWaits {
 
   RowPairs find() && {
     for (const Thread& thread : trace_.threads) scan(thread.rows);
+    join_graph_branches();
     return std::move(pairs_);
   }
 
@@ -34,7 +35,7 @@ class RequestedWaits {
     std::optional<Nanos> unspecified_wait_ns;
     for (std::uint32_t call = rows.first; call < rows.last; ++call) {
       if (trace_.host.role[call] == HostRole::StreamWait && !add_specified(call)) {
-        unspecified_wait_ns = trace_.host.start_ns[call];
+        unspecified_wait_ns = events_.latest_record_ns(trace_.host.start_ns[call]);
       }
       const std::uint32_t row = work_.of_call[call];
       if (row == kNoIndex) continue;
@@ -44,6 +45,26 @@ class RequestedWaits {
       // A collective always waits for the stream that made its input.
       if (work_.type[row] == WorkType::Communication) add(row, last_compute);
       if (work_.type[row] == WorkType::Compute) last_compute = row;
+    }
+  }
+
+  /// A graph's edges are not recorded. Its work, and the work behind it, is taken to await the
+  /// branch that ended last before it began.
+  void join_graph_branches() {
+    constexpr std::size_t kLookBack = 16;
+    const DeviceEvents& device = trace_.device;
+    const auto in_graph = [&](std::size_t row) {
+      return device.launch[row].valid() &&
+             trace_.host.role[device.launch[row].value] == HostRole::GraphLaunch;
+    };
+    for (std::uint32_t row = 1; row < device.size(); ++row) {
+      if (device.stream[row - 1] != device.stream[row] || !in_graph(row - 1)) continue;
+      const std::size_t ended = work_.count_ended(work_.begin_ns[row]);
+      for (std::size_t back = 1; back <= std::min(ended, kLookBack); ++back) {
+        const std::uint32_t other = work_.by_end[ended - back];
+        if (work_.done_ns[other] < device.start_ns[row - 1]) break;
+        if (device.launch[other] == device.launch[row - 1] && add(row, other)) break;
+      }
     }
   }
 
@@ -141,7 +162,7 @@ Dependencies find_dependencies(const RankView& view) {
       }
       if (ready.reason == Readiness::Nothing) continue;
       const Nanos delay_ns = std::max<Nanos>(0, begin_ns - ready.time_ns);
-      if (delay_ns <= kUnexplainedDelay) {
+      if (delay_ns <= work.unexplained_delay_ns) {
         delays_ns[ready.reason].push_back(delay_ns);
       } else {
         const Coverage& compute = work.devices.at(stream.device).compute;

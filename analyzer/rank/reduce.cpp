@@ -44,6 +44,11 @@ void warn_of_missing_work(const Trace& trace, const Work& work, RankAnalysis& ra
         "Device work is missing from the trace: {} CUDA graph launches have no recorded kernels.",
         empty_graphs));
   }
+  if (!work.has_api_calls && trace.device.size() > 0) {
+    rank.warnings.emplace_back(
+        "The trace has no CUDA API calls, so launches are guessed, blocking calls are unseen, and "
+        "predictions understate what faster kernels gain.");
+  }
   if (launches > 0 && trace.device.size() == 0) {
     rank.warnings.push_back(fmt::format(
         "Device work is missing from the trace: it has {} launches and no kernel, so the breakdown "

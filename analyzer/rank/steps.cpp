@@ -49,6 +49,21 @@ std::vector<Step> steps_from_named_range(const Trace& trace, const Pattern& patt
   return steps_from_rows(trace, most);
 }
 
+/// Those of the training thread, and those of its process's other threads that overlap none.
+std::vector<Step> steps_from_marks(const Trace& trace, const Threads& threads) {
+  const HostEvents& host = trace.host;
+  std::vector<std::uint32_t> rows = outermost_rows_of(host, threads.training, HostRole::Step);
+  const Coverage taken = cover_role(host, {threads.training}, HostRole::Step);
+  for (const Thread& thread : trace.threads) {
+    if (thread.pid != threads.training_pid || thread.rows.first == threads.training.first) continue;
+    for (const std::uint32_t row : outermost_rows_of(host, thread.rows, HostRole::Step)) {
+      if (taken.covered_ns(host.interval(row)) == 0) rows.push_back(row);
+    }
+  }
+  std::ranges::stable_sort(rows, {}, [&](std::uint32_t row) { return host.end_ns[row]; });
+  return steps_from_rows(trace, rows);
+}
+
 std::vector<Step> steps_from_optimizer(const Trace& trace, const Threads& threads) {
   const HostEvents& host = trace.host;
   const Coverage backward = cover_role(host, threads.foreground, HostRole::Backward);
@@ -109,7 +124,7 @@ std::pair<StepSource, std::vector<Step>> host_steps(const Trace& trace, const Th
   std::vector<Step> steps;
   if (options.step_range) steps = steps_from_named_range(trace, *options.step_range);
   if (!steps.empty()) return {StepSource::NamedRange, steps};
-  steps = steps_from_rows(trace, outermost_rows_of(trace.host, threads.training, HostRole::Step));
+  steps = steps_from_marks(trace, threads);
   if (!steps.empty()) return {StepSource::Marks, steps};
   steps = steps_from_optimizer(trace, threads);
   if (!steps.empty()) return {StepSource::Optimizer, steps};

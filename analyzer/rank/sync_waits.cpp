@@ -10,7 +10,11 @@ namespace {
 class SyncFinder {
  public:
   explicit SyncFinder(const RankView& view)
-      : trace_(view.trace), work_(view.work), threads_(view.threads), events_(view) {}
+      : trace_(view.trace),
+        work_(view.work),
+        threads_(view.threads),
+        events_(view),
+        awaited_(view.trace) {}
 
   void scan(RowRange rows, std::vector<HostWait>& waits) const {
     const HostEvents& host = trace_.host;
@@ -65,10 +69,13 @@ class SyncFinder {
       }
     }
     if (role == HostRole::StreamSync && ended_by(likely, wait.time.end_ns)) wait.awaited = {likely};
-    const std::uint32_t latest = last_to_end(wait.time);
+    const Nanos asked_ns = role == HostRole::EventSync
+                               ? events_.latest_record_ns(wait.time.start_ns)
+                               : wait.time.start_ns;
+    const std::uint32_t latest = last_to_end({asked_ns, wait.time.end_ns});
     if (latest == kNoIndex) return true;
     const bool released_it = work_.done_ns[latest] > wait.time.start_ns &&
-                             work_.done_ns[latest] + kUnexplainedDelay > wait.time.end_ns;
+                             work_.done_ns[latest] + kPromptly > wait.time.end_ns;
     if (wait.awaited.empty() || (released_it && latest != likely)) wait.awaited.push_back(latest);
     return true;
   }
@@ -91,7 +98,8 @@ class SyncFinder {
     const Nanos slack_ns = work_.devices.size() == 1 ? kMillisecond : 0;
     for (const Stream& stream : trace_.streams) {
       const std::uint32_t row = work_.last_issued(stream, call.start_ns);
-      if (ended_by(row, call.end_ns + slack_ns)) rows.push_back(row);
+      if (ended_by(row, call.end_ns + slack_ns) && awaited_.is_news(stream, row))
+        rows.push_back(row);
     }
     return rows;
   }
@@ -134,6 +142,7 @@ class SyncFinder {
   const Work& work_;
   const Threads& threads_;
   RecordedEvents events_;
+  mutable AwaitedStreams awaited_;
 };
 
 }  // namespace

@@ -42,13 +42,20 @@ const SyncTarget* sync_target_of(const Trace& trace, std::uint32_t call) {
 
 RecordedEvents::RecordedEvents(const RankView& view) : view_(view) {
   const HostEvents& host = view.trace.host;
-  if (view.trace.sync_targets.empty()) return;
+
   for (std::size_t row = 0; row < host.size(); ++row) {
     if (host.role[row] == HostRole::EventRecord) {
       records_.emplace_back(host.correlation[row], host.start_ns[row]);
+      record_times_ns_.push_back(host.start_ns[row]);
     }
   }
   std::ranges::sort(records_);
+  std::ranges::sort(record_times_ns_);
+}
+
+Nanos RecordedEvents::latest_record_ns(Nanos call_ns) const {
+  const auto after = std::ranges::upper_bound(record_times_ns_, call_ns);
+  return after == record_times_ns_.begin() ? call_ns : *std::prev(after);
 }
 
 std::uint32_t RecordedEvents::work_before(const SyncTarget& target) const {

@@ -1,6 +1,8 @@
 // The times at which the foreground is blocked, and for what.
 #pragma once
 
+#include <utility>
+
 #include "analyzer/rank/collectives.h"
 
 namespace stepscope {
@@ -36,16 +38,37 @@ std::vector<HostWait> find_waits(const RankView& view, const CollectiveRows& row
 /// What the source says about the streams of a synchronising call; null if nothing.
 const SyncTarget* sync_target_of(const Trace& trace, std::uint32_t call);
 
+/// Where each of a series of waits is for every stream, and the streams are many, the later waits
+/// leave out what an earlier one has awaited. Otherwise edges would grow as streams times waits.
+class AwaitedStreams {
+ public:
+  explicit AwaitedStreams(const Trace& trace)
+      : trace_(trace), last_rows_(trace.streams.size(), kNoIndex) {}
+
+  bool is_news(const Stream& stream, std::uint32_t row) {
+    constexpr std::size_t kFewStreams = 32;
+    std::uint32_t& last_row = last_rows_[&stream - trace_.streams.data()];
+    return std::exchange(last_row, row) != row || last_rows_.size() <= kFewStreams;
+  }
+
+ private:
+  const Trace& trace_;
+  std::vector<std::uint32_t> last_rows_;
+};
+
 /// Finds the work that an event stands for.
 class RecordedEvents {
  public:
   explicit RecordedEvents(const RankView& view);
   /// The last work on the event's stream when it was recorded, or `kNoIndex`.
   [[nodiscard]] std::uint32_t work_before(const SyncTarget& target) const;
+  /// The latest that an event which a call at `call_ns` waits for can have been recorded.
+  [[nodiscard]] Nanos latest_record_ns(Nanos call_ns) const;
 
  private:
   const RankView& view_;
   std::vector<std::pair<Correlation, Nanos>> records_;
+  std::vector<Nanos> record_times_ns_;
 };
 
 }  // namespace stepscope

@@ -111,6 +111,33 @@ void date_launches(const Trace& trace, Work& work) {
   }
 }
 
+/// With host ranges but no API calls: work that follows a gap was launched as it started, and the
+/// work queued behind it no later.
+void guess_launches(const Trace& trace, Work& work) {
+  for (const Stream& stream : trace.streams) {
+    for (std::uint32_t row = stream.rows.first; row < stream.rows.last; ++row) {
+      const Nanos start_ns = trace.device.start_ns[row];
+      const bool queued = row > stream.rows.first && start_ns - work.done_ns[row - 1] <= kPromptly;
+      work.launch_ns[row] = queued ? work.launch_ns[row - 1] : start_ns;
+    }
+  }
+}
+
+/// Some drivers take longer than `kPromptly` to start even the quickest launches on an idle stream.
+Nanos longest_explained_delay_ns(const Trace& trace, const Work& work) {
+  constexpr Nanos kSlowestDriver = 200 * kMicrosecond;
+  std::vector<Nanos> latencies_ns;
+  for (std::size_t row = 1; row < trace.device.size(); ++row) {
+    if (work.type[row] == WorkType::Compute && work.launch_ns[row] > work.done_ns[row - 1]) {
+      latencies_ns.push_back(trace.device.start_ns[row] - work.launch_ns[row]);
+    }
+  }
+  if (latencies_ns.empty()) return kPromptly;
+  const auto quick = latencies_ns.begin() + std::ssize(latencies_ns) / 4;
+  std::nth_element(latencies_ns.begin(), quick, latencies_ns.end());
+  return *quick > kSlowestDriver ? kPromptly : std::max(kPromptly, 2 * *quick);
+}
+
 std::vector<std::uint32_t> rows_ordered_by(const std::vector<Nanos>& key) {
   std::vector<std::uint32_t> rows(key.size());
   std::iota(rows.begin(), rows.end(), 0);
@@ -161,6 +188,8 @@ Work::Work(const Trace& trace, const AnalysisOptions& options)
                     trace.host.kind.end()) {
   classify_work(trace, options, *this);
   date_launches(trace, *this);
+  if (!has_api_calls && trace.host.size() > 0) guess_launches(trace, *this);
+  unexplained_delay_ns = longest_explained_delay_ns(trace, *this);
   by_launch = rows_ordered_by(launch_ns);
   by_end = rows_ordered_by(done_ns);
   find_staging(trace, *this);

@@ -14,8 +14,8 @@ namespace stepscope {
 constexpr Nanos kBeforeTrace = std::numeric_limits<Nanos>::min();
 /// By how much host and device times may disagree.
 constexpr Nanos kClockSlack = 10 * kMicrosecond;
-/// Ready work that starts later than this was held up by something that the trace does not show.
-constexpr Nanos kUnexplainedDelay = 30 * kMicrosecond;
+/// Work, or a thread, that was ready begins within this time on most machines.
+constexpr Nanos kPromptly = 30 * kMicrosecond;
 
 enum class WorkType : std::uint8_t { Compute, Communication, Memory };
 
@@ -53,6 +53,8 @@ struct Work {
   std::vector<std::uint32_t> of_call;    ///< for each host row: its first work, or `kNoIndex`
   std::map<int, DeviceCoverage> devices;
   bool has_api_calls = false;
+  /// Ready work that starts later than this was held up by something that the trace does not show.
+  Nanos unexplained_delay_ns = kPromptly;
   mutable NearbySearch ended_search;
 };
 

@@ -9,8 +9,9 @@ Cause host_node_cause(const RankAnalysis& rank, const Node& node) {
   if (node.activity == Activity::LoaderWait || node.activity == Activity::LoaderStart) {
     return Cause::DataLoading;
   }
-  if (node.activity != Activity::Running || node.phase == Phase::Other) return Cause::OtherHost;
-  return rank.devices.empty() ? Cause::Compute : Cause::Launch;
+  if (node.activity != Activity::Running) return Cause::OtherHost;
+  if (rank.devices.empty()) return node.phase == Phase::Other ? Cause::OtherHost : Cause::Compute;
+  return node.duration_ns > kMillisecond ? Cause::OtherHost : Cause::Launch;
 }
 
 Cause path_cause(const RankAnalysis& rank, const Node& node) {

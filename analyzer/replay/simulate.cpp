@@ -26,6 +26,18 @@ std::uint32_t awaited_match(const RankAnalysis& rank, const Node& node, NodeStat
   return waits ? rank.collectives[node.subject].match : kNoIndex;
 }
 
+/// Whether the edits leave nothing slower than it was.
+bool only_speeds_up(const Scenario& scenario) {
+  const Scenario unedited(scenario.analysis());
+  for (std::size_t r = 0; r < scenario.analysis().ranks.size(); ++r) {
+    const auto no_slower = [](NodeState edited, NodeState before) {
+      return edited.duration_ns <= before.duration_ns;
+    };
+    if (!std::ranges::equal(scenario.states(r), unedited.states(r), no_slower)) return false;
+  }
+  return scenario.step_floor_ns <= scenario.analysis().step_ns;
+}
+
 class Simulation {
  public:
   explicit Simulation(const Scenario& scenario)
@@ -154,6 +166,9 @@ Nanos predict_step_ns(const Scenario& scenario) {
   if (replayed_ns == analysis.replayed_step_ns || analysis.replayed_step_ns <= 0) {
     return analysis.step_ns;
   }
+  // No node then ends later. But a host that was ahead when the first step began loses that lead
+  // within the window, which is no cost in a longer run.
+  if (replayed_ns > analysis.replayed_step_ns && only_speeds_up(scenario)) return analysis.step_ns;
   return static_cast<Nanos>(static_cast<double>(analysis.step_ns) *
                             share(replayed_ns, analysis.replayed_step_ns));
 }
