@@ -49,9 +49,12 @@ void note_marked_steps(const Analysis& analysis, std::vector<std::string>& notes
                           step.excess ? fmt::format(", {}", display_name(step.excess->cause)) : "");
     }
     if (count == 0) continue;
-    notes.push_back(
-        fmt::format("{}: {}{}.", mark == StepMark::WarmUp ? "Warm-up" : "Outliers", list,
-                    count > kMostListed ? fmt::format(" and {} more", count - kMostListed) : ""));
+    notes.push_back(fmt::format(
+        "{}: {}{}.",
+        mark == StepMark::Outlier            ? "Outliers"
+        : analysis.steps.back().mark == mark ? "Outside the steady loop"
+                                             : "Warm-up",
+        list, count > kMostListed ? fmt::format(" and {} more", count - kMostListed) : ""));
   }
   if (analysis.basis == Basis::Mean) {
     notes.push_back(fmt::format("Stalls recur, so figures go by the mean step; the median is {}.",

@@ -103,7 +103,7 @@ std::string next_command(const Report& report) {
   const std::vector<Finding>& findings = report.advice.findings;
   if (!findings.empty()) return "stepscope explain " + findings.front().rule;
   if (report.analysis.ranks.empty()) return "stepscope record -- COMMAND";
-  return "stepscope view" + join_shell_words(report.paths);
+  return "stepscope analyze" + join_shell_words(report.paths) + " --format html -o report.html";
 }
 
 }  // namespace stepscope

@@ -84,7 +84,13 @@ RuleResult check_host_sync(const RuleContext& context) {
     return blocked_per_step_ns(rank, SyncOwner::UserCall);
   });
   if (showing.most == nullptr) return NothingFound{};
-  const RankAnalysis& rank = *showing.most;
+  // The rank that is blocked longest may only be waiting for the one whose GPU runs dry.
+  const RankAnalysis& rank =
+      *std::ranges::max_element(context.analysis.ranks, {}, [](const RankAnalysis& one) {
+        const std::vector<const SyncSite*> own = find_sync_sites(one, SyncOwner::UserCall);
+        return own.empty() ? std::pair<Nanos, Nanos>(-1, 0)
+                           : std::pair(own[0]->idle_ns, own[0]->blocked_ns);
+      });
   const std::vector<const SyncSite*> sites = find_sync_sites(rank, SyncOwner::UserCall);
 
   Finding finding{.title = "Blocking calls empty the GPU's queue",
@@ -117,7 +123,8 @@ RuleResult check_host_sync(const RuleContext& context) {
                                             if (!with_uploads) return;
                                             release_owned_syncs(scenario, SyncOwner::BatchUpload);
                                           }),
-                  .substantial = is_substantial(context, idle_ns)};
+                  .substantial = is_substantial(context, idle_ns),
+                  .yields_to = {"dataloader-workers"}};
 }
 
 }  // namespace

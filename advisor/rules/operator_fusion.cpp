@@ -114,7 +114,8 @@ RuleResult check_operator_fusion(const RuleContext& context) {
   const Estimate cut = found.graphs ? Estimate{0.6, 0.9, 0.2} : Estimate{0.25, 0.5, 0};
   const Estimate traffic = found.compiled ? Estimate{1, 1, 1} : Estimate{0.6, 0.25, 0.9};
   const double credible = credible_share_of_cut(context, rank, Launches::Passes, cut.expected);
-  Proposal proposal{.finding = describe_fusion_case(context.analysis, rank, found)};
+  Proposal proposal{.finding = describe_fusion_case(context.analysis, rank, found),
+                    .yields_to = {"small-collectives"}};
   proposal.finding.ranks = showing.ranks;
   proposal.gain = gain_by_outlook(
       Method::Model,

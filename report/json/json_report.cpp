@@ -49,7 +49,7 @@ void write_json_job(const Report& report, JsonWriter& json) {
   const auto if_stepped = [&](auto value) {
     return analysis.has_steps ? std::optional(value) : std::nullopt;
   };
-  const auto if_replayed = [&](double value) {
+  const auto if_replayed = [&](auto value) {
     return analysis.steps.empty() ? std::nullopt : std::optional(value);
   };
   json.field("schema_version", kReportSchemaVersion);
@@ -59,18 +59,24 @@ void write_json_job(const Report& report, JsonWriter& json) {
   json.micros("step_median_us", if_stepped(analysis.step_median_ns));
   json.micros("step_typical_us", if_stepped(analysis.step_ns));
   json.field("step_basis", if_stepped(to_string(analysis.basis)));
-  json.field("step_variation_pct", if_stepped(100 * report.summary.step_variation));
+  json.field("step_variation_pct", analysis.steps.size() > 1
+                                       ? if_stepped(100 * report.summary.step_variation)
+                                       : std::nullopt);
   json.field("samples_per_step", analysis.samples_per_step);
   json.field("samples_per_s", report.summary.samples_per_s);
   json.field("replay_error_pct", if_replayed(100 * analysis.replay_error));
   json.field("unknown_pct", if_replayed(100 * analysis.unknown_share));
   json.field("verdict", report.advice.verdict);
-  write_json_breakdown("typical_breakdown_us", analysis.typical, json);
+  if (analysis.steps.empty()) {
+    json.field("typical_breakdown_us", std::nullopt);
+  } else {
+    write_json_breakdown("typical_breakdown_us", analysis.typical, json);
+  }
   if (!report.what_if) return;
   json.key("what_if").object([&] {
     json.key("edits").values(report.what_if->edits);
-    json.micros("baseline_us", analysis.step_ns);
-    json.micros("step_us", report.what_if->step_ns);
+    json.micros("baseline_us", if_replayed(analysis.step_ns));
+    json.micros("step_us", if_replayed(report.what_if->step_ns));
     json.field("basis", to_string(analysis.basis));
   });
 }

@@ -103,8 +103,10 @@ void write_json_phases(const PhaseTimes& host, const PhaseTimes& device, bool ha
   json.key("phases").object([&] {
     for (const Phase phase : kPhases) {
       json.key(to_string(phase)).object([&] {
-        json.micros("host_us", host[phase]);
-        json.micros("device_us", has_gpu ? std::optional(device[phase]) : std::nullopt);
+        // A phase that took no time was not marked.
+        const bool seen = host[phase] + device[phase] > 0;
+        json.micros("host_us", seen ? std::optional(host[phase]) : std::nullopt);
+        json.micros("device_us", has_gpu && seen ? std::optional(device[phase]) : std::nullopt);
       });
     }
   });
@@ -115,8 +117,9 @@ void write_json_summary(const Report& report, JsonWriter& json) {
   json.key("counts_per_step").object([&] {
     json.field("kernels", summary.counts.kernels);
     json.field("syncs", summary.counts.syncs);
-    json.field("collectives", summary.counts.collectives);
-    json.field("collective_bytes", summary.counts.collective_bytes);
+    const bool traced = !report.analysis.ranks.empty();
+    json.field("collectives", traced ? std::optional(summary.counts.collectives) : std::nullopt);
+    json.field("collective_bytes", traced ? summary.counts.collective_bytes : std::nullopt);
     json.field("copy_bytes", summary.counts.copy_bytes);
   });
   write_json_phases(summary.host_phases, summary.device_phases, report.analysis.has_gpu(), json);

@@ -112,7 +112,7 @@ std::string render_text(const Report& report, TextStyle style) {
   TextPage page(style.colour);
   page.paragraph(join_with_dots(headline_parts(report)), 0, Ink::Bold);
   write_breakdown(report.analysis, page);
-  if (report.what_if) {
+  if (report.what_if && !report.analysis.steps.empty()) {
     page.gap();
     page.paragraph(describe_what_if(report.analysis, *report.what_if), 0, Ink::Good);
   }

@@ -57,6 +57,21 @@ TEST(Breakdown, ASyncIsChargedWithTheLeadThatItCostAndNotWithTheTimeBlocked) {
   EXPECT_NEAR(predicted_with(analysis, {"no-syncs"}), 40, 0.05);
 }
 
+TEST(Breakdown, NamedWorkAfterASyncIsThatWorkAndASlowLaunchIsLaunch) {
+  const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
+    job.steps(4, [&](int) {
+      const Nanos start_ns = job.now_ns();
+      job.host(3 * kMillisecond);
+      job.kernel("gemm", 4 * kMillisecond);
+      job.trace.host.start_ns.back() = start_ns;
+      job.item();
+      job.pause("logging", HostRole::None, 8 * kMillisecond);
+    });
+  });
+  EXPECT_NEAR(millis(analysis.typical[Cause::OtherHost]), 8, 0.05);
+  EXPECT_NEAR(millis(analysis.typical[Cause::Launch]), 3, 0.05);
+}
+
 TEST(Breakdown, ASmallUploadDoesNotBlockAndALargePageableOneDoes) {
   const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
     job.steps(3, [&](int) {

@@ -54,6 +54,25 @@ TEST(Collectives, TwoSlowRanksThatTakeTurnsAreBothNamed) {
               ::testing::ElementsAre(3, 9));
 }
 
+TEST(Collectives, ASlowHalfOfTheJobIsNamedWhole) {
+  EXPECT_THAT(straggler_ranks(analyze_job(8, bucketed_job({4, 5, 6, 7}, 2 * kMillisecond))),
+              ::testing::ElementsAre(4, 5, 6, 7));
+}
+
+TEST(Collectives, RanksThatCountTheirStepsFromDifferentStartsAreJoined) {
+  const Analysis analysis = analyze_job(2, [](RankBuilder& job) {
+    for (int step = 0; step < 8; ++step) {
+      job.range("ProfilerStep#" + std::to_string(step + 3 * job.rank()), HostRole::Step, [&] {
+        job.kernel("gemm", (10'000 + step * step * 37 % 500) * kMicrosecond);
+        job.collective({.with_metadata = false});
+        job.device_sync();
+      });
+    }
+  });
+  EXPECT_EQ(analysis.steps.size(), 8);
+  EXPECT_THAT(analysis.clock_offsets_ns, ::testing::ElementsAre(0, 0));
+}
+
 TEST(Collectives, MatchByOrderDespiteMissingRanksAndShiftedClocks) {
   std::vector<Trace> traces = build_job(4, bucketed_job({2}, 2 * kMillisecond, false));
   traces.erase(traces.begin() + 1);

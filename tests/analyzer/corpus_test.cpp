@@ -70,6 +70,12 @@ TEST(Corpus, FasterKernelsGainOnlyWhereTheGpuIsTheLimit) {
   EXPECT_LT(predicted_with(gpu_bound, {"kernels:.*=2"}), 0.65 * millis(gpu_bound.step_ns));
 }
 
+TEST(Corpus, FasterKernelsNeverSlowAJobWhoseHostsWereAhead) {
+  const auto analysis = analyze_corpus("nanogpt-8-ranks");
+  if (!analysis) GTEST_SKIP() << kNoCorpus;
+  EXPECT_LE(predicted_with(*analysis, {"kernels:.=10"}), millis(analysis->step_ns));
+}
+
 TEST(Corpus, MissingWorkIsReported) {
   const auto analysis = analyze_corpus("recsys-missing-work");
   if (!analysis) GTEST_SKIP() << kNoCorpus;

@@ -43,6 +43,19 @@ TEST(Steps, WithoutMarksTheTraceIsWholeUntilARangeIsNamed) {
   EXPECT_EQ(analyze_traces(traces, {.step_range = Pattern("^iteration")}).steps.size(), 3);
 }
 
+TEST(Steps, PyTorchsMarksWinOverRangesNamedStepAndData) {
+  const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
+    job.range("step", HostRole::None, [&] {
+      job.steps(4, [&](int) {
+        job.pause("enumerate(DataLoader)#__next__", HostRole::None, kMillisecond);
+        job.pause("data", HostRole::None, 5 * kMillisecond);
+      });
+    });
+  });
+  EXPECT_EQ(analysis.steps.size(), 4);
+  EXPECT_EQ(analysis.ranks[0].data_wait_ns, 4 * kMillisecond);
+}
+
 TEST(Steps, ValidationAndTheTimeBetweenWindowsBelongToNoStep) {
   const Analysis analysis = analyze_job(1, [](RankBuilder& job) {
     const auto window = [&] {

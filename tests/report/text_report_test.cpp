@@ -33,7 +33,8 @@ TEST(TextReport, AHealthyJobIsToldSoAndWhatBoundsIt) {
   const std::string text = render_text(report_with_kernel("nvjet_tst_128x128"));
   EXPECT_THAT(text, HasSubstr("healthy"));
   EXPECT_THAT(text, HasSubstr("compute: 100%"));
-  EXPECT_THAT(text, ::testing::EndsWith("Next: stepscope view 'my run'\n"));
+  EXPECT_THAT(
+      text, ::testing::EndsWith("Next: stepscope analyze 'my run' --format html -o report.html\n"));
 }
 
 TEST(TextReport, StaysOneScreenForManyRanks) {
