@@ -110,7 +110,10 @@ bool is_persistent(const std::vector<double>& extra_ns, Nanos step_ns) {
   const auto count = static_cast<double>(extra_ns.size());
   const double least_ns = kLeastWaitShare * static_cast<double>(step_ns);
   if (count < 2 || median(extra_ns) < least_ns) return false;
-  if (std::ranges::min(extra_ns) >= 2.5 * least_ns && count >= 4) return true;
+  // A few steps cannot show their own scatter, but ordinary jitter is not this large this often.
+  const auto large =
+      std::ranges::count_if(extra_ns, [&](double one_ns) { return one_ns >= 3 * least_ns; });
+  if (large >= 3 && 4 * large >= 3 * std::ssize(extra_ns)) return true;
   const double mean_ns = mean(extra_ns);
   double squares = 0;
   for (const double one_ns : extra_ns) squares += std::pow(one_ns - mean_ns, 2);

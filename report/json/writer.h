@@ -60,7 +60,7 @@ class JsonWriter {
   }
   template <class Items>
   void values(const Items& items) {
-    array(items, [this](const auto& item) { value(item); });
+    array(items, [this](const auto& item) { this->value(item); });
   }
   /// An array of objects, each with the fields that `members(item)` writes.
   template <class Items, class Members>
