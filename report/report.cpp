@@ -87,7 +87,7 @@ std::string describe_prediction(const Analysis& analysis, const Prediction& pred
   const auto number = [&](Nanos time_ns) {
     return format_number(share(time_ns, in_seconds ? kSecond : kMillisecond));
   };
-  const std::string times =
+  std::string times =
       fmt::format("{} → {} {} ({}-{})", number(prediction.baseline_ns), number(prediction.step_ns),
                   in_seconds ? "s" : "ms", number(prediction.low_ns), number(prediction.high_ns));
   if (prediction.batch_factor == 1) return times;

@@ -9,7 +9,9 @@ RuleResult check_gc_pauses(const RuleContext& context) {
   const auto stalls = find_recurring_stalls(context.analysis, Activity::GarbageCollection);
   if (!stalls) return without_stalls(context.analysis);
   const RankAnalysis& rank = context.analysis.ranks.front();
-  const bool frozen = find_setting<std::int64_t>(rank, "torch", "gc_frozen") > 0;
+  // Some Pythons start with a few hundred frozen objects. Importing torch makes far more.
+  constexpr std::int64_t kFrozenAtStart = 10'000;
+  const bool frozen = find_setting<std::int64_t>(rank, "torch", "gc_frozen") > kFrozenAtStart;
   const bool automatic = find_setting<bool>(rank, "torch", "gc_enabled").value_or(true);
 
   Finding finding = describe_stalls(*stalls, "Python's garbage collector stalls steps",

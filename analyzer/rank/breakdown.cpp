@@ -50,9 +50,9 @@ class SegmentWriter {
 
   void add_stall(Interval time, Cause cause, std::string_view range, const SourceSite& site = {}) {
     if (time.length_ns() <= 0) return;
-    auto entry = index_.find(std::tie(cause, range, site));
-    if (entry == index_.end()) {
-      entry = index_.emplace(Key(cause, range, site), rank_.stalls.size()).first;
+    const auto [entry, is_new] =
+        index_.try_emplace(Key(cause, range, site.file, site.line), rank_.stalls.size());
+    if (is_new) {
       rank_.stalls.push_back({.cause = cause, .range = std::string(range), .site = site});
     }
     add(time, cause, entry->second);
@@ -98,11 +98,12 @@ class SegmentWriter {
   }
 
  private:
-  using Key = std::tuple<Cause, std::string, SourceSite>;
+  /// Its texts are those of the trace, the episodes and the sync sites, which outlive this.
+  using Key = std::tuple<Cause, std::string_view, std::string_view, int>;
   const RankView& view_;
   RankAnalysis& rank_;
   std::vector<NearbySearch> searches_;  ///< one for each foreground thread
-  std::map<Key, std::uint32_t, std::less<>> index_;
+  std::map<Key, std::uint32_t> index_;
   bool counted_ = false;
   std::size_t step_first_ = 0;
 };

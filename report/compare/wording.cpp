@@ -86,9 +86,9 @@ std::string describe_verdict(const Comparison& comparison) {
 }
 
 std::string comparison_title(const Comparison& comparison) {
-  const std::string budget = describe_budget(comparison);
+  std::string budget = describe_budget(comparison);
   if (!comparison.base) return budget;
-  const std::string verdict = describe_verdict(comparison);
+  std::string verdict = describe_verdict(comparison);
   if (budget.empty()) return verdict;
   return comparison.verdict() == Verdict::Regression ? verdict + " · " + budget
                                                      : budget + " · " + verdict;
