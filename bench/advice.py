@@ -21,9 +21,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict
 
+from bench.process import STEPSCOPE
 from workloads.faults import FAULTS, TRAIN_SCRIPT, Fault, Launcher, train_command
 
-STEPSCOPE = Path(__file__).resolve().parents[1] / "build" / "bin" / "stepscope"
 SKIPPED_STEPS, WINDOW_STEPS = 5, 30
 MOST_MEDIAN_ERROR = 0.05
 MOST_STRAGGLER_ERROR = 0.05

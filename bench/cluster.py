@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from bench.process import STEPSCOPE, run_once, verdict
 from bench.read_made_up import FOOTER, HEADER, STEP, step_templates
-from bench.read_process import STEPSCOPE, run_once, verdict
 
 RANKS = 1024
 EVENTS = 25_000

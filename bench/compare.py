@@ -17,8 +17,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-STEPSCOPE = str(ROOT / "build" / "bin" / "stepscope")
+from bench.process import ROOT, STEPSCOPE
+
 SLOWDOWN = 0.10
 TRIALS = 300
 CALIBRATION_RUNS = 2
@@ -30,7 +30,7 @@ def record_report(report: Path, sleep_ms: float) -> None:
     job = [str(ROOT / "workloads" / "train.py"), "--workers=0", f"--load-ms={sleep_ms:.3f}"]
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch) / "run"
-        command = [STEPSCOPE, "record", "-o", str(run), "--stop", "--", *launcher, *job]
+        command = [str(STEPSCOPE), "record", "-o", str(run), "--stop", "--", *launcher, *job]
         subprocess.run(command, check=True, capture_output=True)
         report.write_text((run / "report.json").read_text())
 

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 from collections import defaultdict
 
-from bench.read_process import READ_TRACE, verdict
+from bench.process import READ_TRACE, verdict
 
 GUI_FRAMES = READ_TRACE.with_name("gui_frames")
 EVENTS = 10_000_000

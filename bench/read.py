@@ -6,8 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from bench.process import READ_TRACE, STEPSCOPE, Cost, best_of, verdict
 from bench.read_made_up import write_trace
-from bench.read_process import READ_TRACE, STEPSCOPE, Cost, best_of, verdict
 
 SIZES_BYTES = (500_000_000, 5_000_000_000)
 

@@ -13,8 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.process import READ_TRACE, ROOT, STEPSCOPE, best_of, verdict
 from bench.read_made_up import write_trace
-from bench.read_process import READ_TRACE, ROOT, STEPSCOPE, best_of, verdict
 
 HTA_VERSION = "0.5.0"
 HTA_SCRIPT = """

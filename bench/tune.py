@@ -14,9 +14,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bench.process import STEPSCOPE
 from workloads.faults import FAULT_BY_RULE, train_command
 
-STEPSCOPE = Path(__file__).resolve().parent.parent / "build" / "bin" / "stepscope"
 FAULTS = [FAULT_BY_RULE[rule] for rule in ("dataloader-workers", "gc-pauses", "debug-mode")]
 TARGET = 0.9
 ROUNDS = 3

@@ -9,7 +9,8 @@ import os
 
 import pytest
 
-from tests.support.recording import record, source_line, stepscope
+from tests.support.command import stepscope
+from tests.support.recording import record, source_line
 from workloads.faults import train_command
 
 SMALL_CNN = "--width 8 --layers 1 --image 8"

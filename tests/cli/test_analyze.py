@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.built_trace import write_job
 from tests.support.command import ROOT, json_report, stepscope
+from tests.support.made_up_runs import write_job
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def test_the_text_report_answers_on_its_first_screen(traces):
     result = stepscope("analyze", traces)
     lines = result.stdout.splitlines()
     assert (result.returncode, result.stderr) == (0, "")
-    assert lines[0].startswith("traces · 2 ranks · 4 steps · 17 ms a step")
+    assert lines[0].startswith("traces · 2 ranks · A100 · 4 steps · 17 ms a step")
     assert "Rank 1 is a straggler" in result.stdout
     assert lines[-1].startswith("Next: stepscope ")
     assert "\x1b" not in result.stdout

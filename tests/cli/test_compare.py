@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.command import corpus_run, stepscope
 from tests.support.made_up_runs import steady, write_trace
-from tests.support.recording import corpus_run, stepscope
 
 
 def compare(*arguments):

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.support.built_trace import write_job
 from tests.support.command import STEPSCOPE, json_report, stepscope
+from tests.support.made_up_runs import write_job
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
 

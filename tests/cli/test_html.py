@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.browser import Browser, find_browser
+from tests.support.command import stepscope
 from tests.support.made_up_runs import steady, write_trace
-from tests.support.recording import stepscope
 
 HOSTILE = "</script><img src=x onerror=hit=1><!--\"'&amp;"
 

@@ -9,9 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.command import TIMEOUT_S, TORCHRUN
 from tests.support.recording import (
-    TIMEOUT_S,
-    TORCHRUN,
     dump,
     events,
     inside,

@@ -7,16 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.recording import (
-    BUILD,
-    corpus_run,
-    dump,
-    events,
-    inside,
-    record,
-    step_numbers,
-    stepscope,
-)
+from tests.support.command import BUILD, corpus_run, stepscope
+from tests.support.recording import dump, events, inside, record, step_numbers
 
 JOB = Path(__file__).with_name("jobs") / "gpu.py"
 

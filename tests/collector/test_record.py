@@ -10,16 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.recording import (
-    BUILD,
-    TIMEOUT_S,
-    dump,
-    record,
-    start_recording,
-    step_numbers,
-    stepscope,
-    wait_until,
-)
+from tests.support.command import BUILD, TIMEOUT_S, stepscope, wait_until
+from tests.support.recording import dump, record, start_recording, step_numbers
 
 JOB = BUILD / "tests" / "bin" / "marked_job"
 JOBS = Path(__file__).with_name("jobs")

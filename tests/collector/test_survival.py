@@ -9,7 +9,8 @@ from collections import Counter
 
 import pytest
 
-from tests.support.recording import BUILD, STEPSCOPE, dump, events, inside, record, step_numbers
+from tests.support.command import BUILD, STEPSCOPE
+from tests.support.recording import dump, events, inside, record, step_numbers
 
 PLAIN = BUILD / "tests" / "bin" / "marked_job"
 

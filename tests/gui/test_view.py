@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.recording import STEPSCOPE, stepscope
+from tests.support.command import STEPSCOPE, stepscope
 
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": ""}
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support.recording import TIMEOUT_S
+from tests.support.command import TIMEOUT_S
 
 
 def find_browser():

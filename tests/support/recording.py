@@ -1,32 +1,10 @@
-"""Runs the real command, and reads back what it recorded."""
+"""Records a job with the real command, and reads back what it recorded."""
 
 import json
-import os
 import subprocess
-import sys
-import time
 from pathlib import Path
 
-import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
-STEPSCOPE = BUILD / "bin" / "stepscope"
-TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-# Generous, since the machine may be busy.
-TIMEOUT_S = 240
-
-
-def stepscope(*arguments, env=None, **options):
-    return subprocess.run(
-        [str(word) for word in (STEPSCOPE, *arguments)],
-        env={**os.environ, **(env or {})},
-        capture_output=True,
-        text=True,
-        timeout=TIMEOUT_S,
-        check=False,
-        **options,
-    )
+from tests.support.command import BUILD, STEPSCOPE, stepscope
 
 
 def record(folder, command, flags="", **options):
@@ -66,18 +44,3 @@ def settings(rank, kind):
 def source_line(place):
     """The text at the `file` and `line` of an event or of settings."""
     return Path(place["file"]).read_text().splitlines()[place["line"] - 1]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
-
-
-def corpus_run(name):
-    """A run in the corpus of real traces, which is no part of the project."""
-    run = Path(os.environ.get("STEPSCOPE_CORPUS", ROOT.parent / "shared" / "corpus")) / name
-    if not run.exists():
-        pytest.skip("the corpus of real traces is absent; set STEPSCOPE_CORPUS")
-    return run

@@ -3,19 +3,10 @@
 import collections
 import gzip
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-CORPUS = Path(os.environ.get("STEPSCOPE_CORPUS") or ROOT.parent / "shared/corpus")
-
-
-def stepscope(*arguments):
-    command = [ROOT / "build/bin/stepscope", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+from tests.support.command import ROOT, corpus_run, stepscope
 
 
 def report_text(path):
@@ -63,15 +54,14 @@ def test_no_input_is_overwritten(skewed_ranks):
     assert rank.read_bytes() == before
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is absent; set STEPSCOPE_CORPUS")
 @pytest.mark.parametrize(
     "run",
     ["nanogpt-8-ranks", "resnet50-workers-0", "imagenet-1-worker", "event-sync", "nsys-2-gpus"],
 )
 def test_real_traces_nest_and_read_back_the_same(run, tmp_path):
     output = tmp_path / "all.json"
-    assert stepscope("export", CORPUS / run, "-o", output).returncode == 0
-    assert report_text(output) == report_text(CORPUS / run)
+    assert stepscope("export", corpus_run(run), "-o", output).returncode == 0
+    assert report_text(output) == report_text(corpus_run(run))
     open_ends = collections.defaultdict(list)
     for event in json.loads(output.read_text())["traceEvents"]:
         if event["ph"] == "X":

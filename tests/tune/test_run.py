@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.recording import stepscope
+from tests.support.command import stepscope
 
 JOB = Path(__file__).with_name("settings_job.py")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.recording import STEPSCOPE, TIMEOUT_S, stepscope, wait_until
+from tests.support.command import STEPSCOPE, TIMEOUT_S, stepscope, wait_until
 
 JOB = [sys.executable, Path(__file__).with_name("job.py")]
 # A busy machine may earn other findings, and no such fix would save a fifth of the time.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.support.recording import BUILD, ROOT, TIMEOUT_S, TORCHRUN
+from tests.support.command import BUILD, ROOT, TIMEOUT_S, TORCHRUN
 from workloads.faults import train_command
 
 JOBS = ["python", "libtorch"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.recording import ROOT
+from tests.support.command import ROOT
 from tests.workloads.jobs import JOBS, job_command, run
 from workloads.faults import FAULTS, TRAIN_SCRIPT
 from workloads.job.options import parse_options

@@ -8,7 +8,8 @@ from collections import Counter
 
 import pytest
 
-from tests.support.recording import dump, record, stepscope
+from tests.support.command import stepscope
+from tests.support.recording import dump, record
 from tests.workloads.jobs import JOBS, ON_LOOPBACK, job_command, run
 
 STEPS = 4

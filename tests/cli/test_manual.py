@@ -1,0 +1,64 @@
+"""The manual's commands run as written, and its links lead somewhere."""
+
+import gzip
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.command import ROOT, STEPSCOPE
+from tests.support.made_up_runs import write_job
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNS = ["stepscope-run", "run-main", "run-branch", "before", "after"]
+RUNS += [f"runs/{name}" for name in ("main-1", "branch-1", "base", "new")]
+# They need a job or a display, so they get as far as accepting their arguments.
+CUT_SHORT = re.compile(r"stepscope (tune|run|trigger|doctor|view(?!.*--screenshot))")
+
+
+def commands_on(page):
+    """A launcher before a command is left out, and the user's job becomes `true`."""
+    for block in re.findall(r"^```\w*\n(.*?)^```", page.read_text(), re.S | re.M):
+        for found in re.findall(r"^[\w ./-]*?(stepscope \w[^#\n]*)", block, re.M):
+            if "PATH" not in found and "$" not in found:
+                yield re.sub(r" -- .*", " -- true", found).replace("-o runs/", "-o new/").strip()
+
+
+@pytest.fixture
+def project(tmp_path):
+    traces = write_job(tmp_path / "traces", ranks=2)
+    for name in RUNS:
+        shutil.copytree(traces, tmp_path / name)
+    (tmp_path / "trace.json.gz").write_bytes(gzip.compress((traces / "rank0.json").read_bytes()))
+    (tmp_path / "budget.json").write_text('{"max_step_ms": 130}')
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(commands_on(p))], ids=lambda p: p.name)
+def test_commands_run(page, project):
+    env = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    env.pop("QT_QPA_PLATFORM", None)
+    env["PATH"] = f"{STEPSCOPE.parent}:{env['PATH']}"
+    for command in commands_on(page):
+        result = subprocess.run(
+            ["bash", "-c", command],
+            cwd=project,
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert "--help'" not in result.stderr, command
+        assert result.returncode == 0 or CUT_SHORT.match(command), (command, result.stderr)
+
+
+def test_links_lead_to_files():
+    links = [
+        (page, target)
+        for page in PAGES
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
