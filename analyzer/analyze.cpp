@@ -48,7 +48,10 @@ Analysis analyze(const Input& input, const AnalysisOptions& options, LoadProgres
       return;
     }
     std::vector<Trace> loaded = source.load({threads_each, progress});
-    for (const Trace& trace : loaded) reduced[i].ranks.push_back(reduce_rank(trace, options));
+    for (Trace& trace : loaded) {
+      reduced[i].ranks.push_back(traces != nullptr ? reduce_rank(trace, options)
+                                                   : reduce_rank(std::move(trace), options));
+    }
     if (traces != nullptr) kept[i] = std::move(loaded);
   });
 

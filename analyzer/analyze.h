@@ -18,6 +18,8 @@ struct AnalysisOptions {
 };
 
 RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options = {});
+/// The same in less memory, since it frees the events as it goes.
+RankAnalysis reduce_rank(Trace&& trace, const AnalysisOptions& options = {});
 
 /// Throws `UserError` if two of them are the same rank. `input` gives the name, logs and warnings.
 Analysis join_ranks(std::vector<RankAnalysis> ranks, const Input& input = {});

@@ -4,20 +4,33 @@
 
 namespace stepscope {
 
-Coverage::Coverage(std::vector<Interval> intervals) {
-  if (!std::ranges::is_sorted(intervals, {}, &Interval::start_ns)) {
-    std::ranges::stable_sort(intervals, {}, &Interval::start_ns);
+Coverage::Coverage(std::vector<Interval> intervals) : pieces_(std::move(intervals)) {
+  if (!std::ranges::is_sorted(pieces_, {}, &Interval::start_ns)) {
+    std::ranges::stable_sort(pieces_, {}, &Interval::start_ns);
   }
-  for (const Interval& interval : intervals) {
+  std::size_t kept = 0;
+  for (const Interval interval : pieces_) {
     if (interval.length_ns() <= 0) continue;
-    if (!pieces_.empty() && interval.start_ns <= pieces_.back().end_ns) {
-      pieces_.back().end_ns = std::max(pieces_.back().end_ns, interval.end_ns);
+    if (kept > 0 && interval.start_ns <= pieces_[kept - 1].end_ns) {
+      pieces_[kept - 1].end_ns = std::max(pieces_[kept - 1].end_ns, interval.end_ns);
     } else {
-      pieces_.push_back(interval);
+      pieces_[kept++] = interval;
     }
   }
-  before_ns_.reserve(pieces_.size() + 1);
-  for (const Interval& piece : pieces_) before_ns_.push_back(before_ns_.back() + piece.length_ns());
+  pieces_.resize(kept);
+  if (kept < pieces_.capacity() / 2) pieces_.shrink_to_fit();
+  before_block_ns_.reserve(kept / kBlock + 1);
+  Nanos sum_ns = 0;
+  for (std::size_t i = 0; i < kept; ++i) {
+    sum_ns += pieces_[i].length_ns();
+    if ((i + 1) % kBlock == 0) before_block_ns_.push_back(sum_ns);
+  }
+}
+
+Nanos Coverage::before_ns(std::size_t piece) const {
+  Nanos sum_ns = before_block_ns_[piece / kBlock];
+  for (std::size_t i = piece - piece % kBlock; i < piece; ++i) sum_ns += pieces_[i].length_ns();
+  return sum_ns;
 }
 
 std::span<const Interval> Coverage::pieces_in(Interval range) const {
@@ -32,7 +45,7 @@ Nanos Coverage::covered_ns(Interval range) const {
   const std::span<const Interval> inside = pieces_in(range);
   if (inside.empty()) return 0;
   const auto first = static_cast<std::size_t>(inside.data() - pieces_.data());
-  return before_ns_[first + inside.size()] - before_ns_[first] -
+  return before_ns(first + inside.size()) - before_ns(first) -
          std::max<Nanos>(0, range.start_ns - inside.front().start_ns) -
          std::max<Nanos>(0, inside.back().end_ns - range.end_ns);
 }

@@ -18,7 +18,7 @@ class Coverage {
   [[nodiscard]] const std::vector<Interval>& pieces() const { return pieces_; }
   /// Those that share time with `range`, unclipped.
   [[nodiscard]] std::span<const Interval> pieces_in(Interval range) const;
-  [[nodiscard]] Nanos total_ns() const { return before_ns_.back(); }
+  [[nodiscard]] Nanos total_ns() const { return before_ns(pieces_.size()); }
   [[nodiscard]] Nanos covered_ns(Interval range) const;
   [[nodiscard]] bool covers(Nanos time_ns) const;
 
@@ -36,8 +36,13 @@ class Coverage {
   }
 
  private:
+  static constexpr std::size_t kBlock = 16;
+
+  /// The length of the pieces before that one.
+  [[nodiscard]] Nanos before_ns(std::size_t piece) const;
+
   std::vector<Interval> pieces_;
-  std::vector<Nanos> before_ns_{0};  ///< the length of the pieces before each index
+  std::vector<Nanos> before_block_ns_{0};  ///< the same, for every `kBlock`th
 };
 
 }  // namespace stepscope

@@ -74,8 +74,8 @@ bool digest_source(const Input& input, const Source& source, const AnalysisOptio
                    const std::filesystem::path& file, unsigned threads) {
   if (exists(file)) return false;
   Digest digest{input.name, std::ssize(input.sources), input.nccl, input.warnings};
-  for (const Trace& trace : source.load({threads}))
-    digest.ranks.push_back(reduce_rank(trace, options));
+  for (Trace& trace : source.load({threads}))
+    digest.ranks.push_back(reduce_rank(std::move(trace), options));
   write_result(file, encode_digest(digest));
   return true;
 }

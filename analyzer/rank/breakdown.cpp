@@ -280,8 +280,6 @@ void divide_steps(const RankView& view, const HostLine& line, RankAnalysis& rank
       divide_host_step(view, line, step.time, out);
     }
   }
-  gpu.reset();
-  rank.segments.shrink_to_fit();
 }
 
 }  // namespace stepscope

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/rank/dependencies.h"
-
 namespace stepscope {
 namespace {
 
@@ -28,8 +26,7 @@ class GraphBuilder {
     }
   }
 
-  GraphDraft build(const std::vector<std::uint32_t>& groups) && {
-    const Dependencies dependencies = find_dependencies(view_);
+  GraphDraft build(const std::vector<std::uint32_t>& groups, const Dependencies& dependencies) && {
     rank_.latencies = dependencies.latencies;
     const std::size_t rows = view_.trace.device.size();
     const auto opaque = static_cast<std::size_t>(
@@ -287,8 +284,9 @@ class GraphBuilder {
 
 GraphDraft draft_graph(const RankView& view, const HostLine& line,
                        const CollectiveRows& collective_rows,
-                       const std::vector<std::uint32_t>& groups, RankAnalysis& rank) {
-  return GraphBuilder(view, line, collective_rows, rank).build(groups);
+                       const std::vector<std::uint32_t>& groups, const Dependencies& dependencies,
+                       RankAnalysis& rank) {
+  return GraphBuilder(view, line, collective_rows, rank).build(groups, dependencies);
 }
 
 void adopt_graph(GraphDraft draft, RankAnalysis& rank) {

@@ -58,9 +58,11 @@ void warn_of_missing_work(const Trace& trace, const Work& work, RankAnalysis& ra
 }
 
 /// Fills in all but the graph. Its working tables are gone by the time that is put in order.
-GraphDraft take_apart(const Trace& trace, const AnalysisOptions& options, RankAnalysis& rank) {
+/// `spent` is null, or the trace's host events, to be freed once they have been read.
+GraphDraft take_apart(const Trace& trace, HostEvents* spent, const AnalysisOptions& options,
+                      RankAnalysis& rank) {
   Work work(trace, options);
-  const Threads threads(trace, work);
+  Threads threads(trace, work);
   rank.visible = {
       .operators = !threads.operators.pieces().empty(),
       .api_calls = work.has_api_calls,
@@ -89,21 +91,36 @@ GraphDraft take_apart(const Trace& trace, const AnalysisOptions& options, RankAn
   const std::vector<std::uint32_t> groups = group_work(view, rank);
   const CollectiveRows collective_rows = find_collectives(view, rank);
   const HostLine line = build_host_line(view, find_waits(view, collective_rows, rank), rank);
+  // Memory peaks from here on, so each table goes after its last reader.
+  if (rank.busiest_device) threads.operators = Coverage();
   divide_steps(view, line, rank);
-  // Only the breakdown needs these, and memory peaks while the graph is drafted.
-  for (auto& device : work.devices) {
-    device.second.kernels = Coverage();
-    device.second.busy = Coverage();
-  }
-  return draft_graph(view, line, collective_rows, groups, rank);
+  for (auto& device : work.devices) device.second.busy = Coverage();
+  const Dependencies dependencies = find_dependencies(view);
+  if (spent != nullptr) *spent = {.thread = std::move(spent->thread)};
+  rank.segments.shrink_to_fit();
+  return draft_graph(view, line, collective_rows, groups, dependencies, rank);
+}
+
+RankAnalysis begin_rank(const Trace& trace) {
+  return {
+      .info = trace.info, .windows = trace.windows, .lost = trace.lost, .warnings = trace.warnings};
 }
 
 }  // namespace
 
 RankAnalysis reduce_rank(const Trace& trace, const AnalysisOptions& options) {
-  RankAnalysis rank{
-      .info = trace.info, .windows = trace.windows, .lost = trace.lost, .warnings = trace.warnings};
-  adopt_graph(take_apart(trace, options, rank), rank);
+  RankAnalysis rank = begin_rank(trace);
+  adopt_graph(take_apart(trace, nullptr, options, rank), rank);
+  return rank;
+}
+
+RankAnalysis reduce_rank(Trace&& trace, const AnalysisOptions& options) {
+  RankAnalysis rank = begin_rank(trace);
+  GraphDraft draft = [&] {
+    Trace owned = std::move(trace);
+    return take_apart(owned, &owned.host, options, rank);
+  }();
+  adopt_graph(std::move(draft), rank);
   return rank;
 }
 

@@ -176,8 +176,9 @@ void cover_devices(const Trace& trace, Work& work) {
     DeviceCoverage& device = work.devices[id];
     device.compute = Coverage(std::move(by_type[0]));
     device.communication = Coverage(std::move(by_type[1]));
-    device.kernels = union_of(device.compute.pieces(), device.communication.pieces());
-    device.busy = union_of(device.kernels.pieces(), Coverage(std::move(by_type[2])).pieces());
+    const Coverage others =
+        union_of(device.communication.pieces(), Coverage(std::move(by_type[2])).pieces());
+    device.busy = union_of(device.compute.pieces(), others.pieces());
   }
 }
 
@@ -230,8 +231,10 @@ std::vector<DeviceFigures> device_figures(const Trace& trace, const Work& work) 
     figures.span_ns = Coverage(std::move(observed)).total_ns();
     figures.compute_ns = coverage.compute.total_ns();
     figures.comm_ns = coverage.communication.total_ns();
-    figures.exposed_comm_ns = coverage.kernels.total_ns() - figures.compute_ns;
-    figures.exposed_memory_ns = coverage.busy.total_ns() - coverage.kernels.total_ns();
+    for (const Interval piece : coverage.communication.pieces())
+      figures.exposed_comm_ns += piece.length_ns() - coverage.compute.covered_ns(piece);
+    figures.exposed_memory_ns =
+        coverage.busy.total_ns() - figures.compute_ns - figures.exposed_comm_ns;
     figures.idle_ns = figures.span_ns - coverage.busy.total_ns();
   }
   return all;

@@ -22,7 +22,6 @@ enum class WorkType : std::uint8_t { Compute, Communication, Memory };
 struct DeviceCoverage {
   Coverage compute;
   Coverage communication;
-  Coverage kernels;
   Coverage busy;
 };
 
