@@ -26,19 +26,23 @@ Framework framework_of(const RankAnalysis& rank) {
   return found;
 }
 
+std::string word_for_framework(const RankAnalysis& rank, const Wordings& wordings) {
+  const Framework framework = framework_of(rank);
+  if (framework == Framework::Transformers && !wordings.transformers.empty())
+    return fmt::format("TrainingArguments(..., {})", wordings.transformers);
+  if (framework == Framework::Accelerate && !wordings.accelerate.empty())
+    return wordings.accelerate;
+  if (framework == Framework::Lightning && !wordings.lightning.empty()) return wordings.lightning;
+  return wordings.plain;
+}
+
 std::string word_ddp_argument(const RankAnalysis& rank, std::string_view argument) {
-  switch (framework_of(rank)) {
-    case Framework::Transformers:
-      return fmt::format("TrainingArguments(..., ddp_{})", argument);
-    case Framework::Accelerate:
-      return fmt::format("Accelerator(kwargs_handlers=[DistributedDataParallelKwargs({})])",
-                         argument);
-    case Framework::Lightning:
-      return fmt::format("Trainer(strategy=DDPStrategy({}))", argument);
-    case Framework::None:
-      break;
-  }
-  return fmt::format("DistributedDataParallel(model, ..., {})", argument);
+  return word_for_framework(
+      rank, {.plain = fmt::format("DistributedDataParallel(model, ..., {})", argument),
+             .transformers = fmt::format("ddp_{}", argument),
+             .accelerate = fmt::format(
+                 "Accelerator(kwargs_handlers=[DistributedDataParallelKwargs({})])", argument),
+             .lightning = fmt::format("Trainer(strategy=DDPStrategy({}))", argument)});
 }
 
 std::string word_loader_arguments(const ObjectSettings* loader,

@@ -14,6 +14,16 @@ Framework framework_of(const ObjectSettings* settings);
 /// The one that runs the job, going by what made its loaders and its DDP wrapper.
 Framework framework_of(const RankAnalysis& rank);
 
+/// One fix in each framework's words. Where those are empty, the plain ones hold there too.
+struct Wordings {
+  std::string plain;
+  std::string transformers;  ///< only the arguments of TrainingArguments
+  std::string accelerate;
+  std::string lightning;
+};
+
+std::string word_for_framework(const RankAnalysis& rank, const Wordings& wordings);
+
 /// The line that gives DDP's constructor an argument such as "bucket_cap_mb=25".
 std::string word_ddp_argument(const RankAnalysis& rank, std::string_view argument);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "advisor/evidence/framework.h"
 #include "advisor/evidence/gpu_work.h"
 #include "advisor/evidence/launch_cost.h"
 #include "advisor/evidence/tensor_cores.h"
@@ -59,13 +60,19 @@ struct AutocastModel {
   }
 };
 
-Finding prescribe_autocast(const TensorCores& cores) {
+Finding prescribe_autocast(const RankAnalysis& rank, const TensorCores& cores) {
   const std::string dtype = cores.bf16 ? "bfloat16" : "float16";
+  const std::string_view type = cores.bf16 ? "bf16" : "fp16";
+  const Wordings fix{
+      .plain = fmt::format(
+          "with torch.amp.autocast(\"cuda\", dtype=torch.{}): around the forward pass and "
+          "the loss{}",
+          dtype, cores.bf16 ? "" : ", with torch.amp.GradScaler(\"cuda\")"),
+      .transformers = fmt::format("{}=True", type),
+      .accelerate = fmt::format("Accelerator(mixed_precision=\"{}\")", type),
+      .lightning = fmt::format("Trainer(precision=\"{}-mixed\")", cores.bf16 ? "bf16" : "16")};
   return {.title = "The model runs in 32-bit floating point",
-          .fix = fmt::format(
-              "with torch.amp.autocast(\"cuda\", dtype=torch.{}): around the forward pass and "
-              "the loss{}",
-              dtype, cores.bf16 ? "" : ", with torch.amp.GradScaler(\"cuda\")"),
+          .fix = word_for_framework(rank, fix),
           .risk = cores.bf16 ? "It changes numerics. Compare the loss curve with the present one."
                              : "It changes numerics, and fp16 underflows without the GradScaler. "
                                "Compare the loss curve with the present one.",
@@ -99,7 +106,7 @@ RuleResult check_amp(const RuleContext& context) {
   model.convolutional = convolution_ns * 2 > wide.time_ns;
   const double speedup = share(wide.time_ns, narrowed_ns);
 
-  Finding finding = prescribe_autocast(*cores);
+  Finding finding = prescribe_autocast(rank, *cores);
   finding.ranks = showing.ranks;
   finding.evidence.push_back(timed_evidence(
       fmt::format("{} in {} take {}, {} of the model's kernel time; {} has 16-bit tensor cores.",

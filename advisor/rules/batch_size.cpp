@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "advisor/evidence/framework.h"
 #include "advisor/evidence/larger_batch.h"
 
 namespace stepscope {
@@ -27,7 +28,9 @@ RuleResult check_batch_size(const RuleContext& context) {
 
   Finding finding = describe_small_batch(batch, factor);
   finding.title = "The batch is too small to keep the GPU busy";
-  finding.fix = fmt::format("DataLoader(..., {})", format_batch_size(batch, factor));
+  const std::string size = format_batch_size(batch, factor);
+  finding.fix = word_for_framework(*batch.rank, {.plain = fmt::format("DataLoader(..., {})", size),
+                                                 .transformers = "per_device_train_" + size});
   if (batch.batch_size) {
     finding.changes = {{"dataloader.batch_size", std::to_string(times * *batch.batch_size)}};
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "advisor/evidence/framework.h"
 #include "advisor/evidence/gpu_work.h"
 #include "advisor/evidence/launch_cost.h"
 #include "advisor/evidence/outlook.h"
@@ -62,6 +63,10 @@ Finding prescribe_fused(const RankAnalysis& rank, const std::string& name) {
   if (!supported) finding.fix += name == "SGD" ? ", from PyTorch 2.3 on" : ", from PyTorch 2.0 on";
   if (settings != nullptr && settings->get<bool>("foreach") == true) {
     finding.fix += ", in place of foreach=True";
+  }
+  if (name == "AdamW") {
+    finding.fix = word_for_framework(
+        rank, {.plain = finding.fix, .transformers = "optim=\"adamw_torch_fused\""});
   }
   if (supported) finding.changes = {{"optimizer.fused", "true"}};
   return finding;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "advisor/evidence/framework.h"
 #include "advisor/evidence/gpu_work.h"
 #include "advisor/evidence/launch_cost.h"
 #include "advisor/evidence/outlook.h"
@@ -11,7 +12,16 @@
 namespace stepscope {
 namespace {
 
-constexpr std::string_view kGraphsFix = "model = torch.compile(model, mode=\"reduce-overhead\")";
+std::string word_compilation(const RankAnalysis& rank, bool graphs) {
+  const std::string_view mode = "mode=\"reduce-overhead\"";
+  if (!graphs) {
+    return word_for_framework(
+        rank, {.plain = "model = torch.compile(model)", .transformers = "torch_compile=True"});
+  }
+  return word_for_framework(
+      rank, {.plain = fmt::format("model = torch.compile(model, {})", mode),
+             .transformers = fmt::format("torch_compile=True, torch_compile_{}", mode)});
+}
 
 bool is_fusable_kernel(const KernelGroup& group) {
   return group.traits.family == KernelFamily::Elementwise && is_model_kernel(group);
@@ -68,7 +78,7 @@ Finding describe_fusion_case(const Analysis& analysis, const RankAnalysis& rank,
   const ObjectSettings* compile = find_settings(rank, "compile");
   Finding finding{.title = found.launch_bound ? "The host cannot launch kernels fast enough"
                                               : "Elementwise operators run one by one",
-                  .fix = std::string(found.graphs ? kGraphsFix : "model = torch.compile(model)"),
+                  .fix = word_compilation(rank, found.graphs),
                   .site = compile != nullptr ? compile->site : SourceSite(),
                   .risk = found.graphs
                               ? "The first steps compile. CUDA graphs need fixed shapes and no "

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "advisor/evidence/blocking_calls.h"
+#include "advisor/evidence/framework.h"
 #include "advisor/evidence/gpu_work.h"
 #include "advisor/evidence/launch_cost.h"
 #include "advisor/evidence/loader.h"
@@ -71,6 +72,22 @@ BatchUploads sum_batch_uploads(const RankAnalysis& rank) {
   return uploads;
 }
 
+/// The Trainer of transformers and Accelerate make the upload themselves, and it blocks by default.
+void reword_for_framework_upload(const RankAnalysis& rank, const ObjectSettings& loader,
+                                 Finding& finding) {
+  const bool pins = loader.get<bool>("pin_memory") == true;
+  const std::string fix = word_for_framework(
+      rank, {.transformers = fmt::format("{}accelerator_config={{\"non_blocking\": True}}",
+                                         pins ? "" : "dataloader_pin_memory=True, "),
+             .accelerate = fmt::format(
+                 "{}Accelerator(dataloader_config=DataLoaderConfiguration(non_blocking=True))",
+                 pins ? "" : "DataLoader(..., pin_memory=True), and "),
+             .lightning = pins ? "" : "DataLoader(..., pin_memory=True)"});
+  if (fix.empty()) return;
+  finding.fix = fix;
+  finding.site = loader.site;
+}
+
 void prescribe_pinning(const RankAnalysis& rank, const BatchUploads& uploads,
                        const ObjectSettings* loader, Finding& finding) {
   constexpr std::string_view kUpload = "batch.to(device, non_blocking=True)";
@@ -95,6 +112,8 @@ void prescribe_pinning(const RankAnalysis& rank, const BatchUploads& uploads,
   } else {
     finding.fix = "batch.pin_memory().to(device, non_blocking=True)";
   }
+  if (loader != nullptr && !(loader_pins && uploads.pageable))
+    reword_for_framework_upload(rank, *loader, finding);
 }
 
 Finding describe_batch_uploads(const RankAnalysis& rank, const BatchUploads& uploads) {

@@ -47,6 +47,18 @@ TEST(PinMemory, AsksOnlyForNonBlockingWhereMemoryIsPinned) {
   EXPECT_EQ(changes_of(finding), "");
 }
 
+TEST(PinMemory, LeavesTheUploadToAFrameworkThatMakesIt) {
+  Analysis analysis = uploading(CopyKind::PinnedToDevice, true);
+  for (Episode& episode : analysis.ranks[0].episodes) episode.object = 7;
+  give_settings(analysis, {.kind = "dataloader",
+                           .id = 7,
+                           .site = {"finetune.py", 12},
+                           .values = {{"framework", "transformers"}, {"pin_memory", true}}});
+  const Finding finding = finding_of(analysis, "pin-memory");
+  EXPECT_EQ(finding.fix, "TrainingArguments(..., accelerator_config={\"non_blocking\": True})");
+  EXPECT_EQ(finding.site.line, 12);
+}
+
 Analysis reading_every(int steps) {
   return analyze_job(1, [=](RankBuilder& job) {
     job.steps(kSteps, [&](int step) {

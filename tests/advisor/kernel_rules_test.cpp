@@ -30,6 +30,22 @@ TEST(Amp, ChoosesTheTypeByTheGpu) {
   EXPECT_TRUE(is_silent(running(kBf16Gemm), "amp"));
 }
 
+TEST(KernelRules, SpeakTheWordsOfTheFramework) {
+  const auto fix_under = [](const std::string& framework, Analysis analysis, const char* rule) {
+    give_settings(analysis, {.kind = "dataloader", .values = {{"framework", framework}}});
+    return finding_of(analysis, rule).fix;
+  };
+  const Analysis fp32 = running(kFp32Gemm);
+  EXPECT_EQ(fix_under("transformers", fp32, "amp"), "TrainingArguments(..., bf16=True)");
+  EXPECT_EQ(fix_under("accelerate", fp32, "amp"), "Accelerator(mixed_precision=\"bf16\")");
+  EXPECT_EQ(fix_under("lightning", on_gpu(fp32, "Tesla V100", 7), "amp"),
+            "Trainer(precision=\"16-mixed\")");
+  const Analysis elementwise = running(kAdd, 100, 200 * kUs);
+  EXPECT_EQ(fix_under("transformers", elementwise, "operator-fusion"),
+            "TrainingArguments(..., torch_compile=True)");
+  EXPECT_EQ(fix_under("lightning", elementwise, "operator-fusion"), "model = torch.compile(model)");
+}
+
 TEST(Amp, IsMaskedWhileTheHostLimitsTheStep) {
   const Advice advice = advice_of(running(kFp32Gemm, 20, 300 * kUs, 400 * kUs), {"amp"});
   EXPECT_THAT(advice.findings, IsEmpty());
