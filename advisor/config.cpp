@@ -61,4 +61,14 @@ Config read_config(const std::filesystem::path& file) {
   return config;
 }
 
+Config resolve_config(const ConfigFlags& flags) {
+  Config config = read_config(flags.config_file);
+  if (!flags.step_range.empty()) config.analysis.step_range.emplace(flags.step_range);
+  for (const std::string& pattern : flags.comm_kernels)
+    config.analysis.comm_kernels.emplace_back(pattern);
+  for (const std::string& rule : flags.ignored_rules)
+    config.advice.ignored_rules.emplace_back(find_rule(rule).id);
+  return config;
+}
+
 }  // namespace stepscope

@@ -35,16 +35,6 @@ void AnalysisFlags::declare(std::vector<Option>& options) {
         "FILE"}});
 }
 
-Config resolve_config(const AnalysisFlags& flags) {
-  Config config = read_config(flags.config_file);
-  if (!flags.step_range.empty()) config.analysis.step_range.emplace(flags.step_range);
-  for (const std::string& pattern : flags.comm_kernels)
-    config.analysis.comm_kernels.emplace_back(pattern);
-  for (const std::string& rule : flags.ignored_rules)
-    config.advice.ignored_rules.emplace_back(find_rule(rule).id);
-  return config;
-}
-
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,
                        std::vector<Trace>* traces) {
   return load_analysis(open_traces_or_digests({paths.begin(), paths.end()}), options, traces);

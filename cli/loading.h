@@ -9,18 +9,10 @@
 
 namespace stepscope::cli {
 
-struct AnalysisFlags {
-  std::string step_range;
-  std::vector<std::string> comm_kernels;
-  std::vector<std::string> ignored_rules;
-  std::string config_file;
-
+struct AnalysisFlags : ConfigFlags {
   /// Adds --step-range, --comm-kernel, --ignore and --config. This must outlive the command.
   void declare(std::vector<Option>& options);
 };
-
-/// The flags on top of the configuration file. Throws `UserError`.
-Config resolve_config(const AnalysisFlags& flags);
 
 /// Shows a progress bar on a terminal while it takes long. See `analyze` for `traces`.
 Analysis load_analysis(const std::vector<std::string>& paths, const AnalysisOptions& options,

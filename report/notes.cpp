@@ -109,19 +109,6 @@ std::vector<std::string> evidence_lines(const Analysis& analysis, const Finding&
   return lines;
 }
 
-std::vector<RuleNote> merge_rule_notes(const std::vector<RuleNote>& notes) {
-  std::vector<RuleNote> merged;
-  for (const RuleNote& note : notes) {
-    const auto same = std::ranges::find(merged, note.reason, &RuleNote::reason);
-    if (same == merged.end()) {
-      merged.push_back(note);
-    } else {
-      same->rule += ", " + note.rule;
-    }
-  }
-  return merged;
-}
-
 std::vector<Cause> causes_by_size(const Breakdown& breakdown) {
   std::vector<Cause> causes(kCauses.begin(), kCauses.end());
   std::erase_if(causes,
@@ -136,12 +123,6 @@ std::vector<std::string> first_of(std::vector<std::string> sentences, std::size_
   sentences.resize(most);
   sentences.push_back(fmt::format("There are {} more, which the JSON report lists.", rest));
   return sentences;
-}
-
-std::string join_with_dots(const std::vector<std::string>& parts) {
-  std::string line;
-  for (const std::string& part : parts) line += (line.empty() ? "" : " · ") + part;
-  return line;
 }
 
 }  // namespace stepscope

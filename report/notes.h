@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "advisor/wording.h"
 #include "report/report.h"
 
 namespace stepscope {
@@ -20,15 +21,10 @@ std::string describe_empty_plan(const Report& report);
 std::vector<std::string> evidence_lines(const Analysis& analysis, const Finding& finding,
                                         std::size_t most);
 
-/// Rules with the same reason become one note.
-std::vector<RuleNote> merge_rule_notes(const std::vector<RuleNote>& notes);
-
 /// Those with at least half a percent of the time, largest first.
 std::vector<Cause> causes_by_size(const Breakdown& breakdown);
 
 /// The first `most` sentences, and one that counts the rest.
 std::vector<std::string> first_of(std::vector<std::string> sentences, std::size_t most);
-
-std::string join_with_dots(const std::vector<std::string>& parts);
 
 }  // namespace stepscope

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "advisor/format.h"
-#include "analyzer/gpu_peaks.h"
+#include "advisor/wording.h"
 #include "analyzer/statistics.h"
 #include "report/escape.h"
 
@@ -27,14 +27,6 @@ WhatIfResult apply_what_ifs(Analysis& analysis, const std::vector<WhatIf>& what_
   return result;
 }
 
-/// The part of a typical step in which the GPU runs anything.
-Nanos busy_ns(const Analysis& analysis) {
-  const Breakdown& typical = analysis.typical;
-  const bool over_gloo = std::ranges::all_of(analysis.collective_groups, &CollectiveGroup::on_host);
-  return typical[Cause::Compute] + typical[Cause::MemoryCopy] +
-         (over_gloo ? 0 : typical[Cause::Communication] + typical[Cause::PeerWait]);
-}
-
 std::string join_shell_words(const std::vector<std::string>& words) {
   std::string line;
   for (const std::string& word : words) line += " " + quote_shell_word(word);
@@ -54,28 +46,7 @@ Report make_report(Analysis analysis, std::vector<std::string> paths, const Advi
 }
 
 std::vector<std::string> headline_parts(const Report& report) {
-  const Analysis& analysis = report.analysis;
-  std::vector<std::string> parts{analysis.name};
-  if (analysis.ranks.empty()) return {analysis.name, "NCCL log"};
-  const auto recorded = std::ssize(analysis.ranks);
-  parts.push_back((recorded < analysis.world_size ? fmt::format("{} of ", recorded) : "") +
-                  format_count(analysis.world_size, "rank"));
-  if (const GpuInfo* gpu = busiest_gpu(analysis.ranks.front());
-      gpu != nullptr && !gpu->name.empty()) {
-    parts.push_back(gpu->name);
-  }
-  if (!analysis.has_gpu()) parts.emplace_back("no GPU");
-  if (analysis.has_steps) {
-    parts.push_back(format_count(std::ssize(analysis.steps), "step"));
-    parts.push_back(fmt::format("{} a step{}", format_duration(analysis.step_ns),
-                                analysis.basis == Basis::Mean ? " on average" : ""));
-  } else {
-    parts.push_back(fmt::format("no steps · {}", format_duration(analysis.step_ns)));
-  }
-  if (analysis.has_gpu()) {
-    parts.push_back("GPU busy " +
-                    format_percent(share(busy_ns(analysis), analysis.typical.total_ns())));
-  }
+  std::vector<std::string> parts = describe_job(report.analysis);
   if (report.summary.samples_per_s) {
     parts.push_back(fmt::format("{} samples/s", format_number(*report.summary.samples_per_s)));
   }

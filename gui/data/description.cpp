@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "advisor/format.h"
-#include "analyzer/gpu_peaks.h"
 #include "analyzer/statistics.h"
 #include "gui/data/build_tracks.h"
 #include "gui/data/counters.h"
@@ -156,19 +155,6 @@ std::string format_instant(double time_ns, double resolution_ns) {
   const int decimals =
       std::max(0, static_cast<int>(std::ceil(std::log10(unit_ns / resolution_ns) - 1e-9)));
   return fmt::format("{:.{}f} {}", time_ns / unit_ns, decimals, in_seconds ? "s" : "ms");
-}
-
-std::string describe_run(const Run& run) {
-  const Analysis& analysis = run.analysis;
-  std::string text = analysis.name + " · ";
-  if (std::ssize(run.ranks) < analysis.world_size) text += fmt::format("{} of ", run.ranks.size());
-  text += format_count(analysis.world_size, "rank");
-  const GpuInfo* gpu = busiest_gpu(analysis.ranks.front());
-  if (gpu != nullptr && !gpu->name.empty()) text += " · " + gpu->name;
-  if (!analysis.has_gpu()) text += " · no GPU";
-  if (!analysis.has_steps) return text + " · no steps";
-  return fmt::format("{} · {} a step{}", text, format_duration(analysis.step_ns),
-                     analysis.basis == Basis::Mean ? " on average" : "");
 }
 
 }  // namespace stepscope::gui

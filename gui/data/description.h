@@ -35,7 +35,4 @@ Description describe_step(const Run& run, std::size_t step);
 /// apart.
 std::string format_instant(double time_ns, double resolution_ns);
 
-/// "resnet50 · 1 rank · Tesla V100 · 177 ms a step"
-std::string describe_run(const Run& run);
-
 }  // namespace stepscope::gui

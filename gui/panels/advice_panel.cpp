@@ -9,23 +9,17 @@
 #include <algorithm>
 
 #include "advisor/format.h"
+#include "advisor/wording.h"
 #include "gui/panels/finding_card.h"
 #include "gui/style/plain_text.h"
 
 namespace stepscope::gui {
 namespace {
 
-/// Rules with the same reason share a paragraph.
 std::vector<std::string> describe_notes(const std::vector<RuleNote>& notes) {
   std::vector<std::string> paragraphs;
-  for (auto note = notes.begin(); note != notes.end(); ++note) {
-    if (std::ranges::find(notes, note->reason, &RuleNote::reason) != note) continue;
-    std::string rules;
-    for (const RuleNote& other : notes) {
-      if (other.reason == note->reason) rules += (rules.empty() ? "" : ", ") + other.rule;
-    }
-    paragraphs.push_back(rules + ": " + note->reason);
-  }
+  for (const RuleNote& note : merge_rule_notes(notes))
+    paragraphs.push_back(note.rule + ": " + note.reason);
   return paragraphs;
 }
 

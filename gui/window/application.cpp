@@ -50,14 +50,13 @@ void declare_options(QCommandLineParser& parser) {
 }
 
 Config config_of(const QCommandLineParser& parser) {
-  Config config = read_config(parser.value("config").toStdString());
-  if (parser.isSet("step-range"))
-    config.analysis.step_range.emplace(parser.value("step-range").toStdString());
+  ConfigFlags flags{.step_range = parser.value("step-range").toStdString(),
+                    .config_file = parser.value("config").toStdString()};
   for (const QString& pattern : parser.values("comm-kernel"))
-    config.analysis.comm_kernels.emplace_back(pattern.toStdString());
+    flags.comm_kernels.push_back(pattern.toStdString());
   for (const QString& rule : parser.values("ignore"))
-    config.advice.ignored_rules.emplace_back(find_rule(rule.toStdString()).id);
-  return config;
+    flags.ignored_rules.push_back(rule.toStdString());
+  return resolve_config(flags);
 }
 
 void resize_as_asked(MainWindow& window, const QCommandLineParser& parser) {

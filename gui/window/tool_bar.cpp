@@ -5,7 +5,7 @@
 #include <QLineEdit>
 
 #include "advisor/format.h"
-#include "gui/data/description.h"
+#include "advisor/wording.h"
 #include "gui/style/plain_text.h"
 
 namespace stepscope::gui {
@@ -36,7 +36,7 @@ ToolBar::ToolBar(Session& session, QAction* critical_path)
           [this](const QString& text) { session_.filter_rows(text.toStdString()); });
   connect(&session, &Session::search_changed, this, &ToolBar::show_search);
   connect(&session, &Session::runs_changed, this, [this, headline] {
-    headline->setText(plain(describe_run(*session_.active()->run)));
+    headline->setText(plain(join_with_dots(describe_job(session_.active()->run->analysis))));
     show_search();
   });
 }
