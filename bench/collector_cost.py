@@ -13,12 +13,14 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Sequence
 
+from bench.process import ROOT
 from workloads.faults import train_command
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+BUILD = ROOT / "build"
 # The same calls as at full size, with next to no arithmetic, so that microseconds can be told.
 SHRUNK = ["--batch-size", "2", "--width", "4", "--image", "4"]
 WHOLE_JOB = "--skip 0 --steps 100000"
+COPIES = 5
 
 # Launches and their kernels, as CUPTI's own structs, walked by the real cuptiActivityGetNextRecord.
 BURST = """
@@ -107,11 +109,14 @@ def take_turn(process: subprocess.Popen[bytes]) -> float:
 
 def measure_steps() -> None:
     modes = [None, None, "--wait", WHOLE_JOB, WHOLE_JOB + " --backend torch-profiler"]
-    plain, *others = step_times_us([(reference_job(2000, SHRUNK), mode) for mode in modes], 1000)
-    full_us = statistics.median(step_times_us([(reference_job(100), None)], 40)[0])
-    noise, outside, inside, profiler = (
-        statistics.median(b - a for a, b in zip(plain, times)) / full_us for times in others
+    # Processes of one kind differ by their layout in memory, so each kind runs several times over.
+    jobs = [(reference_job(1000, SHRUNK), mode) for _ in range(COPIES) for mode in modes]
+    medians_us = [statistics.median(times) for times in step_times_us(jobs, 500)]
+    plain_us, *others_us = (
+        statistics.median(medians_us[kind :: len(modes)]) for kind in range(len(modes))
     )
+    full_us = statistics.median(step_times_us([(reference_job(100), None)], 40)[0])
+    noise, outside, inside, profiler = ((time_us - plain_us) / full_us for time_us in others_us)
 
     def figure(share: float) -> str:
         return f"{share * full_us:.0f} us, {share:.2%}"
@@ -119,7 +124,9 @@ def measure_steps() -> None:
     show("a step outside the window", figure(outside), "under 0.1%", outside < 0.001)
     show("a step in the window", figure(inside), "under 1%", inside < 0.01)
     print(f"  under the PyTorch profiler {figure(profiler)}")
-    print(f"  the step takes {full_us / 1e3:.1f} ms; two plain jobs differ by {figure(noise)}")
+    print(
+        f"  the step takes {full_us / 1e3:.1f} ms; two sets of plain jobs differ by {figure(noise)}"
+    )
 
 
 def measure_bytes() -> None:
