@@ -18,6 +18,15 @@ T median(std::vector<T> values) {
 
 /// 0 for no values.
 template <class T>
+T lower_quartile(std::vector<T> values) {
+  if (values.empty()) return T{};
+  const auto quarter = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 4);
+  std::nth_element(values.begin(), quarter, values.end());
+  return *quarter;
+}
+
+/// 0 for no values.
+template <class T>
 T mean(const std::vector<T>& values) {
   if (values.empty()) return T{};
   double sum = 0;

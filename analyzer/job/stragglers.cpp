@@ -1,10 +1,13 @@
 // Stragglers are the ranks that hardly wait while the others do. Arriving last is not enough: a
 // rank may be late only because it waited for another, and several slow ranks take turns at it.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "analyzer/job/stages.h"
+#include "analyzer/job/uneven_cores.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
@@ -196,6 +199,14 @@ void find_stragglers(Analysis& analysis) {
                         .worst = blame[rank].worst};
     explain_straggler(analysis, split.peers, straggler);
     if (share(straggler.cause_excess_ns, straggler.peer_wait_ns) < 0.2) continue;
+    if (is_on_slower_core(analysis, straggler, split.peers)) {
+      analysis.warnings.push_back(fmt::format(
+          "Rank {} had the slower or busier core, which cost its peers {:.0f}% of the step. That "
+          "often passes within seconds; record over 20 s of steps to see whether it is a "
+          "straggler.",
+          analysis.ranks[rank].info.rank, 100 * share(straggler.peer_wait_ns, analysis.step_ns)));
+      continue;
+    }
     analysis.stragglers.push_back(std::move(straggler));
   }
 }

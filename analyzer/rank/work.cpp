@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "analyzer/statistics.h"
 #include "trace/natural_sort.h"
 
 namespace stepscope {
@@ -132,10 +133,8 @@ Nanos longest_explained_delay_ns(const Trace& trace, const Work& work) {
       latencies_ns.push_back(trace.device.start_ns[row] - work.launch_ns[row]);
     }
   }
-  if (latencies_ns.empty()) return kPromptly;
-  const auto quick = latencies_ns.begin() + std::ssize(latencies_ns) / 4;
-  std::nth_element(latencies_ns.begin(), quick, latencies_ns.end());
-  return *quick > kSlowestDriver ? kPromptly : std::max(kPromptly, 2 * *quick);
+  const Nanos quick_ns = lower_quartile(std::move(latencies_ns));
+  return quick_ns > kSlowestDriver ? kPromptly : std::max(kPromptly, 2 * quick_ns);
 }
 
 std::vector<std::uint32_t> rows_ordered_by(const std::vector<Nanos>& key) {

@@ -41,6 +41,35 @@ TEST(Collectives, AnEvenJobHasNoStragglerAndItsBandwidthIsAsBuilt) {
   EXPECT_TRUE(group.net_of_waiting);
 }
 
+/// On CPUs, rank 1 takes `forward` and `backward` times as long, and is awake unless it `sleeps`.
+Analysis uneven_cpu_job(double forward, double backward, bool sleeps, int steps = 20) {
+  return analyze_job(2, [=](RankBuilder& job) {
+    const bool slow = job.rank() == 1;
+    const auto forward_ns = static_cast<Nanos>((slow ? forward : 1) * 20 * kMillisecond);
+    const auto backward_ns = static_cast<Nanos>((slow ? backward : 1) * 40 * kMillisecond);
+    for (int step = 0; step < steps; ++step) {
+      job.range("ProfilerStep#" + std::to_string(step), HostRole::Step,
+                [&] {
+                  job.pause("forward", HostRole::Forward, forward_ns);
+                  job.pause("backward", HostRole::Backward, backward_ns);
+                  job.host_collective();
+                  job.wait_for_host_collectives();
+                },
+                {.cpu_ns = sleeps ? 60 * kMillisecond : forward_ns + backward_ns});
+    }
+  });
+}
+
+TEST(Collectives, ASpellOnASlowerCoreMakesNoStraggler) {
+  const Analysis spell = uneven_cpu_job(1.2, 1.2, false);
+  EXPECT_TRUE(spell.stragglers.empty());
+  EXPECT_THAT(spell.warnings, ::testing::Contains(::testing::HasSubstr("Rank 1 had the slower")));
+  EXPECT_EQ(uneven_cpu_job(1.2, 1.2, true).stragglers.size(), 1) << "asleep";
+  EXPECT_EQ(uneven_cpu_job(1.6, 1, false).stragglers.size(), 1) << "in one phase";
+  EXPECT_EQ(uneven_cpu_job(1.5, 1.5, false).stragglers.size(), 1) << "far slower";
+  EXPECT_EQ(uneven_cpu_job(1.2, 1.2, false, 400).stragglers.size(), 1) << "for long";
+}
+
 TEST(Collectives, RemovingAStragglerIsPredictedAsTheEvenJob) {
   const Analysis analysis = analyze_job(4, bucketed_job({2}, 2 * kMillisecond));
   EXPECT_THAT(straggler_ranks(analysis), ::testing::ElementsAre(2));
