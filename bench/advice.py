@@ -1,6 +1,9 @@
 """Predicted against measured: each fault that a CPU can show, before and after its fix.
 
-    python -m bench.advice [--folder DIR [--redo-disturbed]] [CASE...]
+    python -m bench.advice [--rounds N] [--folder DIR [--redo-disturbed]] [CASE...]
+
+Two runs of one job can differ by more than the error that is looked for. So each case runs several
+times, before and after in turn, and the medians are held against each other.
 
 Recordings that DIR already holds are used again, so a rule can be judged without running a job.
 """
@@ -17,6 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict
@@ -161,83 +165,116 @@ def measured_step_us(report: Report, basis: str, whole_run: bool) -> float:
 
 
 @dataclass
-class Outcome:
-    case: Case
+class Round:
     leader: str | None
     before_us: float
     other_load: float
     measured_us: float | None = None
     prediction: Report | None = None
 
+
+class Outcome:
+    def __init__(self, case: Case, rounds: list[Round]) -> None:
+        self.case = case
+        self.rounds = rounds
+        self.reruns_us = [one.measured_us for one in rounds if one.measured_us]
+        self.predictions = [one.prediction for one in rounds if one.prediction]
+
+    def predicted_us(self, key: str) -> float:
+        return float(statistics.median(one[f"{key}_us"] for one in self.predictions))
+
     @property
     def error(self) -> float | None:
-        if self.measured_us is None or self.prediction is None:
+        if not self.reruns_us or not self.predictions:
             return None
-        return float(self.prediction["step_us"] / self.measured_us - 1)
+        return self.predicted_us("step") / statistics.median(self.reruns_us) - 1
 
     def misses(self) -> list[str]:
-        found = []
-        if self.leader != self.case.rule:
-            found.append(f"led by {self.leader or 'nothing'}")
-        if self.prediction and self.measured_us:
-            if not self.prediction["low_us"] <= self.measured_us <= self.prediction["high_us"]:
-                found.append("outside the range")
-            width = (self.prediction["high_us"] - self.prediction["low_us"]) / self.prediction[
-                "step_us"
-            ]
-            if self.prediction["method"] == "replay" and width > MOST_REPLAY_WIDTH:
-                found.append(f"the range is {width:.0%} wide")
-            if self.case.name == "straggler" and abs(self.error or 0) > MOST_STRAGGLER_ERROR:
-                found.append(f"off by more than {MOST_STRAGGLER_ERROR:.0%}")
+        wrong = Counter(one.leader for one in self.rounds if one.leader != self.case.rule)
+        found = [
+            f"led by {leader or 'nothing'} in {count} of {len(self.rounds)}"
+            for leader, count in wrong.items()
+        ]
+        if self.error is None:
+            return found
+        step, low, high = map(self.predicted_us, ("step", "low", "high"))
+        if not low <= statistics.median(self.reruns_us) <= high:
+            found.append("outside the range")
+        if self.predictions[0]["method"] == "replay" and high - low > MOST_REPLAY_WIDTH * step:
+            found.append(f"the range is {(high - low) / step:.0%} wide")
+        if self.case.name == "straggler" and abs(self.error) > MOST_STRAGGLER_ERROR:
+            found.append(f"off by more than {MOST_STRAGGLER_ERROR:.0%}")
         return found
 
     def row(self) -> str:
         predicted = "no gain" if self.case.rule is None else "no number"
-        if self.prediction:
-            step, low, high = (
-                self.prediction[f"{key}_us"] / 1e3 for key in ("step", "low", "high")
-            )
-            predicted = f"{step:.1f} ({low:.1f}-{high:.1f})"
+        if self.predictions:
+            predicted = with_range(*map(self.predicted_us, ("step", "low", "high")))
+        reruns = self.reruns_us
         cells = [
             self.case.name,
-            self.leader or "nothing",
-            f"{self.before_us / 1e3:.1f}",
-            predicted if self.measured_us else "",
-            f"{self.measured_us / 1e3:.1f}" if self.measured_us else "",
+            Counter(one.leader for one in self.rounds).most_common(1)[0][0] or "nothing",
+            f"{statistics.median(one.before_us for one in self.rounds) / 1e3:.1f}",
+            predicted if reruns else "",
+            with_range(statistics.median(reruns), min(reruns), max(reruns)) if reruns else "",
             "" if self.error is None else f"{self.error:+.1%}",
-            f"{max(0, self.other_load):.0%}",
+            f"{max(0, *(one.other_load for one in self.rounds)):.0%}",
             "; ".join(self.misses()),
         ]
         return f"| {' | '.join(cells)} |"
 
 
-def judge(case: Case, recordings: Recordings) -> Outcome:
-    recording = recordings.of(case.before, case.name)
+def with_range(time_us: float, low_us: float, high_us: float) -> str:
+    return f"{time_us / 1e3:.1f} ({low_us / 1e3:.1f}-{high_us / 1e3:.1f})"
+
+
+def play_round(case: Case, number: int, recordings: Recordings) -> Round:
+    recording = recordings.of(case.before, f"{case.name}-{number}")
     before = analyze(recording, case.ignore)
     findings = {finding["rule"]: finding for finding in before["findings"]}
-    outcome = Outcome(
-        case, next(iter(findings), None), before["step_typical_us"], other_load(recording)
-    )
+    played = Round(next(iter(findings), None), before["step_typical_us"], other_load(recording))
     basis = before["step_basis"]
     if case.rule in findings and findings[case.rule]["prediction"]:
-        outcome.prediction = prediction = findings[case.rule]["prediction"]
-        outcome.before_us, basis = prediction["baseline_us"], prediction["basis"]
+        played.prediction = prediction = findings[case.rule]["prediction"]
+        played.before_us, basis = prediction["baseline_us"], prediction["basis"]
     if case.after:
-        recording = recordings.of(case.after, f"{case.name}-fixed")
+        recording = recordings.of(case.after, f"{case.name}-{number}-fixed")
         after = analyze(recording, case.ignore)
-        outcome.other_load = max(outcome.other_load, other_load(recording))
-        outcome.measured_us = measured_step_us(after, basis, case.whole_run)
-    return outcome
+        played.other_load = max(played.other_load, other_load(recording))
+        played.measured_us = measured_step_us(after, basis, case.whole_run)
+    return played
 
 
-def run(cases: list[Case], recordings: Recordings) -> bool:
+def print_single_runs(outcomes: list[Outcome]) -> None:
+    """What a user sees, who runs the job once before the fix and once after."""
+    pairs = [
+        (one.prediction, one.measured_us)
+        for outcome in outcomes
+        for one in outcome.rounds
+        if one.prediction and one.measured_us
+    ]
+    reruns = [
+        pair for outcome in outcomes for pair in zip(outcome.reruns_us, outcome.reruns_us[1:])
+    ]
+    if not pairs or not reruns:
+        return
+    error = statistics.median(abs(told["step_us"] / got - 1) for told, got in pairs)
+    held = sum(told["low_us"] <= got <= told["high_us"] for told, got in pairs)
+    noise = statistics.median(abs(first / second - 1) for first, second in reruns)
+    print(
+        f"Single runs: the median error is {error:.1%}, and {held} of {len(pairs)} ranges hold. "
+        f"Two runs of one job differ by {noise:.1%} at the median."
+    )
+
+
+def run(cases: list[Case], rounds: int, recordings: Recordings) -> bool:
     print(
         "| Case | Leads | Before, ms | Predicted, ms | Measured, ms | Error | Other load | Missed |"
     )
     print("| --- | --- | --- | --- | --- | --- | --- | --- |")
     outcomes = []
     for case in cases:
-        outcomes.append(judge(case, recordings))
+        outcomes.append(Outcome(case, [play_round(case, n, recordings) for n in range(rounds)]))
         print(outcomes[-1].row(), flush=True)
     errors = [abs(outcome.error) for outcome in outcomes if outcome.error is not None]
     median_error = statistics.median(errors) if errors else 0
@@ -246,12 +283,14 @@ def run(cases: list[Case], recordings: Recordings) -> bool:
         f"\nMedian error of {len(errors)} predictions: {median_error:.1%} "
         f"(target: under {MOST_MEDIAN_ERROR:.0%}). Cases that miss a target: {missed}."
     )
+    print_single_runs(outcomes)
     return median_error < MOST_MEDIAN_ERROR and not missed
 
 
 def main() -> int:
     names = [case.name for case in CASES]
     parser = argparse.ArgumentParser(description="Predicted against measured, for each CPU fault.")
+    parser.add_argument("--rounds", type=int, default=5, help="runs on each side of a case (5)")
     parser.add_argument("--folder", type=Path, help="keep the recordings here, and reuse them")
     parser.add_argument(
         "--redo-disturbed",
@@ -266,7 +305,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        return 0 if run(cases, Recordings(folder, arguments.redo_disturbed)) else 1
+        recordings = Recordings(folder, arguments.redo_disturbed)
+        return 0 if run(cases, max(1, arguments.rounds), recordings) else 1
 
 
 if __name__ == "__main__":

@@ -2,6 +2,9 @@
 
 #include <sched.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "collector/recorder.h"
 #include "collector/secrets.h"
@@ -41,6 +44,17 @@ double usable_cores() {
     }
   }
   return cores;
+}
+
+/// Only x86 processors tell.
+void write_virtualisation([[maybe_unused]] const Facts& process) {
+#ifdef __x86_64__
+  constexpr unsigned kHypervisorBit = 1U << 31;
+  unsigned unused = 0;
+  unsigned features = 0;
+  if (__get_cpuid(1, &unused, &unused, &features, &unused) != 0)
+    process.boolean("virtual_machine", (features & kHypervisorBit) != 0);
+#endif
 }
 
 void write_adapters() {
@@ -111,6 +125,7 @@ void write_machine_facts() {
   write_adapters();
   const Facts process{"process"};
   process.real("usable_cores", usable_cores());
+  write_virtualisation(process);
   process.text("backend", config().use_cupti ? "cupti" : "torch-profiler");
   if (const auto ranks = number_from_environment(
           {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"})) {

@@ -69,6 +69,7 @@ struct Machine {
   std::optional<double> usable_cores;  ///< by affinity and cgroup quota
   std::vector<GpuInfo> gpus;
   std::vector<NetworkAdapter> adapters;
+  std::optional<bool> is_virtual;  ///< it runs under a hypervisor
 };
 
 /// What NCCL's INFO lines say about one communicator's or one job's connections.

@@ -1,5 +1,7 @@
 #include "advisor/evidence/gradients.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <unordered_set>
@@ -8,7 +10,9 @@
 #include "advisor/evidence/crowding.h"
 #include "advisor/evidence/gpu_work.h"
 #include "advisor/evidence/links.h"
+#include "advisor/evidence/loader.h"
 #include "advisor/evidence/settings.h"
+#include "advisor/format.h"
 #include "analyzer/replay/what_if.h"
 #include "analyzer/statistics.h"
 
@@ -231,10 +235,18 @@ void allow_for_shared_cores(const Analysis& analysis, Gain& gain) {
       inner(scenario);
     };
   };
-  relieve(gain.expected, 0.5);
-  relieve(gain.optimistic, 1);
+  // What loader workers compute and send is taken from the training thread, fix or no fix.
+  Nanos workers_ns = 0;
+  if (const auto use = find_loader_use(analysis); use && use->workers > 0 && use->preparation) {
+    workers_ns = use->per_step(worker_cpu_per_batch_ns(*use));
+  }
+  const double gloo_part = std::max(0.0, 1 - share(workers_ns, load.run_queue_ns));
+  relieve(gain.expected, gloo_part);
+  relieve(gain.optimistic, (1 + gloo_part) / 2);
   gain.method = Method::Model;
-  gain.assumption = "gloo's threads cause half of the time in which training lacks a core.";
+  gain.assumption =
+      fmt::format("gloo's threads cause {} of the time in which training lacks a core.",
+                  format_percent(gloo_part));
 }
 
 std::vector<std::string_view> exact_communication_fixes() {

@@ -155,11 +155,18 @@ HandOver hand_over_cost(const LoaderUse& use) {
   const auto cost_ns = [&](HandOverRate rate) {
     return rate.fixed_ns + rate.ns_per_byte * static_cast<double>(use.batch_bytes);
   };
-  const double least_ns = cost_ns(kOnBareHost);
-  const double most_ns = cost_ns(kOnVirtualHost);
-  // The kind of host is unknown, and the two differ by a factor: so take their geometric mean.
-  return {std::llround(least_ns), std::llround(std::sqrt(least_ns * most_ns)),
-          std::llround(most_ns)};
+  const double bare_ns = cost_ns(kOnBareHost);
+  const double virtual_ns = cost_ns(kOnVirtualHost);
+  // The two differ by a factor, so what lies between them is their geometric mean.
+  const Nanos between_ns = std::llround(std::sqrt(bare_ns * virtual_ns));
+  if (use.rank != nullptr && use.rank->info.machine.is_virtual == true)
+    return {between_ns, std::llround(virtual_ns), std::llround(1.5 * virtual_ns)};
+  return {std::llround(bare_ns), between_ns, std::llround(virtual_ns)};
+}
+
+Nanos worker_cpu_per_batch_ns(const LoaderUse& use) {
+  // A worker spends about as much on sending a batch as the training thread on receiving it.
+  return use.preparation.value_or(Preparation()).cpu_ns.value_or(0) + hand_over_cost(use).usual_ns;
 }
 
 void cap_loader_waits(Scenario& scenario, Nanos wait_ns) {

@@ -55,6 +55,9 @@ struct HandOver {
 };
 HandOver hand_over_cost(const LoaderUse& use);
 
+/// To prepare a batch and to send it.
+Nanos worker_cpu_per_batch_ns(const LoaderUse& use);
+
 /// Cuts each wait for a loader to `wait_ns` at the most, except those for starting workers.
 void cap_loader_waits(Scenario& scenario, Nanos wait_ns);
 

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <map>
 
 #include "advisor/evidence/crowding.h"
 #include "advisor/evidence/framework.h"
@@ -39,24 +38,39 @@ Edit uncrowd(double relief, Nanos least_step_ns) {
   };
 }
 
-/// The training thread also sleeps while it waits for pool threads that have no core. So each
-/// step's work on the host shrinks to `factor` times the CPU time that the thread spent on it.
+/// Waiting for pool threads that have no core, the training thread spins, which only adds to its
+/// CPU time. So the thriftier steps tell what the work needs.
+Nanos needed_cpu_ns(const RankAnalysis& rank) {
+  std::vector<Nanos> cpu_ns;
+  for (const Step& step : rank.steps) {
+    if (step.cpu_ns) cpu_ns.push_back(*step.cpu_ns);
+  }
+  return lower_quartile(std::move(cpu_ns));
+}
+
+/// Each step's work on the host shrinks to `factor` times that.
 Edit run_undisturbed(double factor) {
   return [=](Scenario& scenario) {
     relieve_crowding(scenario, 1);
-    std::map<const Step*, Nanos> running_ns;
-    const auto for_running = [&](auto visit) {
-      scenario.edit(NodeKind::Host,
-                    [&](const RankAnalysis& rank, const Node& node, NodeState& state) {
-                      if (node.activity == Activity::Running && node.step != kNoIndex)
-                        visit(rank.steps[node.step], state);
-                    });
-    };
-    for_running(
-        [&](const Step& step, NodeState& state) { running_ns[&step] += state.duration_ns; });
-    for_running([&](const Step& step, NodeState& state) {
-      if (step.cpu_ns) state.scale(std::min(1.0, factor * share(*step.cpu_ns, running_ns[&step])));
-    });
+    for (std::size_t r = 0; r < scenario.analysis().ranks.size(); ++r) {
+      const RankAnalysis& rank = scenario.analysis().ranks[r];
+      const auto for_running = [&](auto visit) {
+        for (std::size_t n = 0; n < rank.graph.nodes.size(); ++n) {
+          const Node& node = rank.graph.nodes[n];
+          if (node.kind == NodeKind::Host && node.activity == Activity::Running &&
+              node.step != kNoIndex)
+            visit(node.step, scenario.states(r)[n]);
+        }
+      };
+      const Nanos needed_ns = needed_cpu_ns(rank);
+      if (needed_ns == 0) continue;
+      std::vector<Nanos> running_ns(rank.steps.size());
+      for_running(
+          [&](std::uint32_t step, NodeState& state) { running_ns[step] += state.duration_ns; });
+      for_running([&](std::uint32_t step, NodeState& state) {
+        state.scale(std::min(1.0, factor * share(needed_ns, running_ns[step])));
+      });
+    }
   };
 }
 
@@ -81,12 +95,13 @@ bool advise_fewer_threads(const Crowd& crowd, Proposal& proposal) {
   finding.fix = set_in_code ? fmt::format("torch.set_num_threads({})", advised)
                             : fmt::format("export OMP_NUM_THREADS={}", advised);
   finding.changes = {{set_in_code ? "torch.num_threads" : "env.OMP_NUM_THREADS", advised}};
-  proposal.gain =
-      Gain{.expected = run_undisturbed(1),
-           .optimistic = run_undisturbed(0.5),
-           .pessimistic = uncrowd(0.7, 0),
-           .method = Method::Model,
-           .assumption = "The training thread keeps its CPU time, and always has a core."};
+  proposal.gain = Gain{
+      .expected = run_undisturbed(1),
+      .optimistic = run_undisturbed(0.65),
+      .pessimistic = uncrowd(0.7, 0),
+      .method = Method::Model,
+      .assumption =
+          "The training thread always has a core, and needs the CPU time of its thriftier steps."};
   return true;
 }
 

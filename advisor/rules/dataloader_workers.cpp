@@ -21,8 +21,7 @@ constexpr double kWorkerHeadroom = 1.25;
 Nanos added_crowding_ns(const RuleContext& context, const LoaderUse& use, Nanos rest_ns) {
   const std::optional<double> cores = find_own_cores(context.analysis, *use.rank);
   if (!cores || !use.preparation) return 0;
-  // A worker spends about as much on sending a batch as the training thread on receiving it.
-  const Nanos worker_ns = use.preparation->cpu_ns.value_or(0) + hand_over_cost(use).usual_ns;
+  const Nanos worker_ns = worker_cpu_per_batch_ns(use);
   return std::max<Nanos>(
       0, cpu_limited_step_ns(use, *cores, use.per_step(worker_ns), rest_ns) - rest_ns);
 }
@@ -132,7 +131,7 @@ RuleResult check_dataloader_workers(const RuleContext& context) {
   if (!supply_ns) return NothingFound{};
 
   const bool in_upload = uploads_pageable_batches(*use) && !context.has_planned("pin-memory");
-  const HandOver fixed = in_upload ? hand_over_cost({}) : hand_over;
+  const HandOver fixed = in_upload ? hand_over_cost({.rank = use->rank}) : hand_over;
   const auto with_workers = [&](Nanos HandOver::*cost, double crowding) -> Edit {
     const double batch_ns = crowding * share(crowding_ns, use->batches_per_step);
     const Edit feed = feed_batches(fixed.*cost + std::llround(batch_ns), *supply_ns);

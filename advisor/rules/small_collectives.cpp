@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "advisor/evidence/framework.h"
 #include "advisor/evidence/gradients.h"
@@ -22,7 +23,27 @@ constexpr std::int64_t kCallsPerBucket = 64;
 /// The host's cost of one call of torch.distributed, where no operators were recorded.
 constexpr Nanos kUsualCallCost = 30 * kMicrosecond;
 
+/// A blocking call of gloo's also costs the thread a sleep and a wake-up. Some calls follow each
+/// other with next to no work between, so the shortest stretches between two show the whole cost.
+/// In case none do, the backward pass keeps its usual work, which is twice the forward pass's.
+std::optional<Nanos> cost_of_blocking_call_ns(const RankAnalysis& rank) {
+  std::vector<Nanos> between_ns;
+  PhaseTimes work;
+  Nanos stretch_ns = 0;
+  for (const Node& node : rank.graph.nodes) {
+    if (node.kind == NodeKind::CollectiveWait) between_ns.push_back(std::exchange(stretch_ns, 0));
+    if (node.kind != NodeKind::Host) continue;
+    stretch_ns += node.duration_ns;
+    work[node.phase] += node.duration_ns;
+  }
+  if (2 * between_ns.size() <= rank.collectives.size() || work[Phase::Forward] == 0)
+    return std::nullopt;
+  const Nanos most_ns = (work[Phase::Backward] - 2 * work[Phase::Forward]) / std::ssize(between_ns);
+  return std::max(kUsualCallCost, std::min(most_ns, lower_quartile(std::move(between_ns))));
+}
+
 Nanos host_cost_per_call_ns(const RankAnalysis& rank) {
+  if (!rank.visible.operators) return cost_of_blocking_call_ns(rank).value_or(kUsualCallCost);
   Nanos total_ns = 0;
   std::int64_t count = 0;
   for (const RangeGroup& range : rank.ranges) {

@@ -27,7 +27,7 @@ STEPSCOPE_MEMBERS(RankAnalysis, info, visible, step_source, steps, counted_steps
 
 STEPSCOPE_MEMBERS(RunInfo, name, origin, rank, world_size, local_world_size, backend, command,
                   environment, versions, machine, settings, nccl, log, host_inflation)
-STEPSCOPE_MEMBERS(Machine, host, usable_cores, gpus, adapters)
+STEPSCOPE_MEMBERS(Machine, host, usable_cores, gpus, adapters, is_virtual)
 STEPSCOPE_MEMBERS(GpuInfo, id, name, amd, compute_major, compute_minor, multiprocessors,
                   memory_bytes, nvlinks, nvlink_bytes_per_s, pcie_bytes_per_s)
 STEPSCOPE_MEMBERS(NetworkAdapter, name, infiniband, is_virtual, bytes_per_s)

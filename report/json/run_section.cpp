@@ -16,6 +16,7 @@ void write_json_text_map(std::string_view name, const TextMap& map, JsonWriter& 
 void write_json_machine(const Machine& machine, JsonWriter& json) {
   json.field("host", machine.host);
   json.field("usable_cores", machine.usable_cores);
+  json.field("virtual", machine.is_virtual);
   json.key("gpus").objects(machine.gpus, [&](const GpuInfo& gpu) {
     json.field("id", gpu.id);
     json.field("name", gpu.name);

@@ -129,6 +129,7 @@ static void fields(Archive& field, Machine& value) {
   field("usable_cores", value.usable_cores);
   field("gpus", value.gpus);
   field("adapters", value.adapters);
+  field("is_virtual", value.is_virtual);
 }
 
 template <class Archive>

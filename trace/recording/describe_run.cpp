@@ -51,6 +51,7 @@ void describe_process(const ObjectSettings& object, RunInfo& info) {
   if (const double cores = object.get<double>("usable_cores").value_or(0); cores > 0) {
     info.machine.usable_cores = cores;
   }
+  info.machine.is_virtual = object.get<bool>("virtual_machine");
 }
 
 /// From PyTorch's spelling, which may be "cpu:gloo,cuda:nccl".
