@@ -44,6 +44,26 @@ double rerun_margin(const Analysis& analysis) {
   return std::hypot(kBetweenRuns, std::min(noise, kMostNoise), analysis.replay_error);
 }
 
+/// Work on a virtual machine's cores differs between runs by far more than a GPU's. The range
+/// allows for that, as far as it stays narrow enough to act on.
+void allow_for_virtual_cores(const Analysis& analysis, Prediction& prediction) {
+  constexpr double kBetweenRuns = 0.15;
+  constexpr double kWidest = 0.345;
+  if (analysis.has_gpu() || analysis.ranks.front().info.machine.is_virtual != true) return;
+  const auto step_ns = static_cast<double>(prediction.step_ns);
+  const double below = share(prediction.step_ns - prediction.low_ns, step_ns);
+  const double above = share(prediction.high_ns - prediction.step_ns, step_ns);
+  const double more_below = std::hypot(below, kBetweenRuns) - below;
+  const double more_above = std::hypot(above, kBetweenRuns) - above;
+  const double part =
+      prediction.method == Method::Model
+          ? 1
+          : std::clamp((kWidest - below - above) / (more_below + more_above), 0.0, 1.0);
+  prediction.low_ns -=
+      std::min<Nanos>(prediction.low_ns, std::llround(part * more_below * step_ns));
+  prediction.high_ns += std::llround(part * more_above * step_ns);
+}
+
 /// Workers that keep up today may not keep up with a faster step. It leaves the recorded steps be.
 Nanos present_supply_ns(const Analysis& analysis) {
   const std::optional<LoaderUse> use = find_loader_use(analysis);
@@ -158,6 +178,13 @@ class Planner {
                           .method = gain.method,
                           .assumption = gain.assumption,
                           .batch_factor = gain.batch_factor};
+    // A prediction includes the fixes above it, and so whatever they assume.
+    if (builds_on_model_ && prediction.method == Method::Replay) {
+      prediction.method = Method::Model;
+      prediction.assumption += prediction.assumption.empty() ? "" : " ";
+      prediction.assumption += "The modelled fixes above gain what is predicted.";
+    }
+    builds_on_model_ = prediction.method == Method::Model;
     step_ns_ = predict_step_ns(expected_);
     outside_window_ns_ -= candidate.outside_window_ns;
     if (candidate.outside_window_ns != 0) kept_outside_ns_ += gain.outside_window_kept_ns;
@@ -170,6 +197,7 @@ class Planner {
     const Nanos worst_ns = std::max(step_ns_, predict_step_ns(*pessimistic_));
     prediction.low_ns = widened(best_ns - kept_outside_ns_, 1 - margin);
     prediction.high_ns = widened(worst_ns + 2 * kept_outside_ns_, 1 + margin);
+    allow_for_virtual_cores(analysis_, prediction);
     // Unrecorded work may fill what looks like room to gain.
     if (analysis_.unknown_share > kTrustLimit) {
       const Nanos gained_ns = std::max<Nanos>(0, analysis_.step_ns - step_ns_);
@@ -216,7 +244,8 @@ class Planner {
             {std::string(candidate.rule->id),
              fmt::format("After {} it gains nothing more.", candidate.covered_by)});
       } else if (candidate.proposal->substantial) {
-        if (!limit) limit = describe_limit(expected_);
+        if (!limit)
+          limit = fmt::format("Nothing is gained while {} limits the step.", name_limit(expected_));
         advice_.masked.push_back({std::string(candidate.rule->id), *limit});
       }
     }
@@ -232,6 +261,7 @@ class Planner {
   Nanos outside_window_ns_ = 0;
   Nanos kept_outside_ns_ = 0;  ///< the part of that which the fixes taken are assumed to leave
   Basis basis_;
+  bool builds_on_model_ = false;
   Advice advice_;
 };
 

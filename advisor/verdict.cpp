@@ -30,15 +30,13 @@ std::string describe_bottleneck(const Analysis& analysis) {
                      format_percent(share(limit.time_ns, analysis.typical.total_ns())));
 }
 
-std::string describe_limit(const Scenario& scenario) {
+std::string_view name_limit(const Scenario& scenario) {
   const Analysis& analysis = scenario.analysis();
   const bool floored =
       scenario.step_floor_ns > 0 &&
       analysis.typical_of(simulate(scenario).step_durations_ns) <= scenario.step_floor_ns;
-  const std::string_view limit =
-      floored ? "data loading"
-              : largest_limit(find_critical_path(scenario).time, analysis.has_gpu()).name;
-  return fmt::format("It would gain nothing while {} limits the step.", limit);
+  return floored ? "data loading"
+                 : largest_limit(find_critical_path(scenario).time, analysis.has_gpu()).name;
 }
 
 }  // namespace stepscope

@@ -18,7 +18,7 @@ Limit largest_limit(const Breakdown& time, bool has_gpu);
 /// From the breakdown of the recorded steps.
 std::string describe_bottleneck(const Analysis& analysis);
 
-/// From the critical path of a scenario.
-std::string describe_limit(const Scenario& scenario);
+/// What limits a scenario, going by its critical path: "the host".
+std::string_view name_limit(const Scenario& scenario);
 
 }  // namespace stepscope

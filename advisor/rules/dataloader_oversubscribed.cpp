@@ -167,7 +167,7 @@ Rule dataloader_oversubscribed_rule() {
               "Both are per rank.",
           .gain =
               "Model. The training thread gets back its time in the run queue, and its time "
-              "waiting for pool threads.",
+              "waiting or spinning for pool threads.",
           .check = check_dataloader_oversubscribed};
 }
 

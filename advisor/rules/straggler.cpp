@@ -6,7 +6,9 @@
 #include "advisor/evidence/crowding.h"
 #include "advisor/format.h"
 #include "advisor/rule.h"
+#include "advisor/verdict.h"
 #include "analyzer/job/warnings.h"
+#include "analyzer/replay/simulate.h"
 #include "analyzer/replay/what_if.h"
 #include "analyzer/statistics.h"
 
@@ -130,15 +132,22 @@ RuleResult check_straggler(const RuleContext& context) {
   if (analysis.stragglers.empty()) return NothingFound{};
   const Straggler& worst = *std::ranges::max_element(analysis.stragglers, {}, &Straggler::share);
   Proposal proposal{.substantial = true, .yields_to = root_causes_of(worst.cause)};
+  Scenario levelled = context.scenario;
+  level_with_peers(1)(levelled);
+  const bool gains_little = 2 * (context.step_ns - predict_step_ns(levelled)) < worst.peer_wait_ns;
   // What is left once its cause is mended is the usual jitter.
-  if (std::ranges::any_of(proposal.yields_to,
-                          [&](auto rule) { return context.has_planned(rule); }) &&
-      2 * (context.step_ns - context.step_with(level_with_peers(1))) < worst.peer_wait_ns) {
+  if (gains_little && std::ranges::any_of(proposal.yields_to,
+                                          [&](auto rule) { return context.has_planned(rule); })) {
     return NothingFound{};
   }
   Finding& finding = proposal.finding;
   for (const Straggler& straggler : analysis.stragglers)
     describe_straggler(analysis, straggler, finding);
+  if (gains_little) {
+    finding.evidence.front().text +=
+        fmt::format(" Little of that can be won back, since {} would still limit the step.",
+                    name_limit(levelled));
+  }
   finding.title = fmt::format("The others wait for {}", describe_ranks(finding.ranks));
   finding.fix = word_straggler_fix(analysis, worst);
   proposal.gain =

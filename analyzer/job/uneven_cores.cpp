@@ -8,6 +8,8 @@ namespace stepscope {
 namespace {
 
 constexpr double kMostCoreDifference = 0.35;
+/// The scheduler can put this much of its neighbours' work into one phase, step after step.
+constexpr double kMostInterference = 0.1;
 constexpr Nanos kLongestSpell = 20 * kSecond;
 
 /// Totals over a rank's counted steps.
@@ -58,9 +60,11 @@ bool is_on_slower_core(const Analysis& analysis, const Straggler& straggler,
   const Nanos excess_ns = own.work.total_ns() - theirs.work.total_ns();
   const Nanos queued_ns = own.run_queue_ns - theirs.run_queue_ns;
   const Nanos awake_ns = own.cpu_ns - theirs.cpu_ns + queued_ns;
+  const double slowdown = share(excess_ns, theirs.work.total_ns());
+  const bool has_no_phase = slowdown < kMostInterference || 2 * queued_ns >= excess_ns ||
+                            is_spread_evenly(own.work, theirs.work);
   return own.samples == theirs.samples && excess_ns > 0 && 3 * awake_ns >= 2 * excess_ns &&
-         share(excess_ns, theirs.work.total_ns()) < kMostCoreDifference &&
-         (2 * queued_ns >= excess_ns || is_spread_evenly(own.work, theirs.work));
+         slowdown < kMostCoreDifference && has_no_phase;
 }
 
 }  // namespace stepscope

@@ -47,10 +47,11 @@ void warn_of_missing_ranks(Analysis& analysis) {
   std::vector<int> present;
   present.reserve(analysis.ranks.size());
   for (const RankAnalysis& rank : analysis.ranks) present.push_back(rank.info.rank);
+  const auto missing = analysis.world_size - std::ssize(present);
   analysis.warnings.push_back(fmt::format(
-      "{} of {} ranks are missing; the input has {}. Waiting for the missing ranks counts as "
+      "{} of {} ranks {} missing; the input has {}. Waiting for the missing ranks counts as "
       "communication, and predictions assume that they keep pace.",
-      analysis.world_size - std::ssize(present), analysis.world_size, describe_ranks(present)));
+      missing, analysis.world_size, missing == 1 ? "is" : "are", describe_ranks(present)));
 }
 
 void warn_of_profiler_cost(Analysis& analysis) {

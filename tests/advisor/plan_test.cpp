@@ -65,6 +65,35 @@ TEST(Plan, TakesTheBestFixFirstAndSellsNoStallTwice) {
   ASSERT_EQ(advice.not_checked.size(), 1U);
 }
 
+TEST(Plan, AFixBelowAModelledOneIsModelledToo) {
+  const Rule modelled{.id = "collect", .check = [](const RuleContext& context) {
+                        RuleResult result =
+                            propose_shortening<Activity::GarbageCollection, 0>(context);
+                        if (auto& gain = std::get<Proposal>(result).gain)
+                          gain->method = Method::Model;
+                        return result;
+                      }};
+  const Rule replayed{.id = "save", .check = propose_shortening<Activity::Checkpoint, 0>};
+  const auto last_method = [](const Advice& advice) {
+    return advice.findings.back().prediction.value_or(Prediction()).method;
+  };
+  EXPECT_EQ(last_method(plan_with({replayed})), Method::Replay);
+  EXPECT_EQ(last_method(plan_with({modelled, replayed})), Method::Model);
+}
+
+TEST(Plan, RangesAllowForTheCoresOfAVirtualMachine) {
+  const Rule rule{.id = "save", .check = propose_shortening<Activity::Checkpoint, 0>};
+  const auto width_on = [&](bool is_virtual) {
+    Analysis analysis = job_with_two_stalls();
+    analysis.ranks[0].info.machine.is_virtual = is_virtual;
+    const Prediction told =
+        advise_with(analysis, {&rule}).findings.at(0).prediction.value_or(Prediction());
+    return static_cast<double>(told.high_ns - told.low_ns) / static_cast<double>(told.step_ns);
+  };
+  EXPECT_LT(width_on(false), 0.1);
+  EXPECT_THAT(width_on(true), ::testing::AllOf(::testing::Gt(0.25), ::testing::Le(0.35)));
+}
+
 TEST(Plan, ACauseLeadsItsSymptomIfItGainsHalfAsMuch) {
   const Rule symptom{.id = "symptom",
                      .check = propose_shortening<Activity::GarbageCollection, 0, true>};

@@ -115,7 +115,7 @@ TEST(Collectives, MatchByOrderDespiteMissingRanksAndShiftedClocks) {
   EXPECT_THAT(analysis.clock_offsets_ns, ::testing::ElementsAre(0, 0, -700 * kMillisecond));
   EXPECT_THAT(straggler_ranks(analysis), ::testing::ElementsAre(2));
   EXPECT_THAT(analysis.warnings,
-              ::testing::Contains(::testing::HasSubstr("1 of 4 ranks are missing")));
+              ::testing::Contains(::testing::HasSubstr("1 of 4 ranks is missing")));
 }
 
 TEST(Collectives, ASendMatchesItsReceive) {
