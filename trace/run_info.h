@@ -77,7 +77,8 @@ struct NcclTransport {
   struct Route {
     std::string via;  ///< as printed, less adapter numbers: "P2P/CUMEM", "SHM", "NET/IB/GDRDMA"
     std::int64_t count = 0;
-    std::string example;  ///< one line that shows it
+    std::string example;             ///< one line that shows it
+    std::vector<std::string> hosts;  ///< that logged it, in order
   };
   std::string version;
   std::vector<std::string> hosts;
@@ -86,6 +87,7 @@ struct NcclTransport {
   std::vector<std::string> ib_devices;         ///< from "NET/IB : Using"
   TextMap environment;                         ///< from "set by environment"
   std::vector<std::string> notes;  ///< WARN lines, and those that say why a transport is off
+  int nodes = 0;                   ///< of the widest communicator; 0 if the log does not say
 };
 
 /// The cheap log that runs for the whole job, also outside the recorded windows.

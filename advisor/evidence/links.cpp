@@ -16,7 +16,9 @@ const GpuInfo* job_gpu(const Analysis& analysis) {
 
 std::optional<bool> spans_several_hosts(const Analysis& analysis) {
   if (analysis.nccl && analysis.nccl->hosts.size() > 1) return true;
-  if (analysis.ranks.empty()) return std::nullopt;
+  if (analysis.nccl && analysis.nccl->nodes > 1) return true;
+  if (analysis.ranks.empty())
+    return analysis.nccl && analysis.nccl->nodes == 1 ? std::optional(false) : std::nullopt;
   const RunInfo& first = analysis.ranks.front().info;
   if (first.local_world_size) return *first.local_world_size < analysis.world_size;
   if (first.machine.host.empty()) return std::nullopt;

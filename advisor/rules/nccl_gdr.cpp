@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "advisor/evidence/links.h"
 #include "advisor/evidence/nccl_setup.h"
 #include "advisor/evidence/tensor_cores.h"
@@ -7,18 +9,41 @@
 namespace stepscope {
 namespace {
 
+/// GPUs far from an adapter go without GPUDirect by design, so only a whole host's lack counts.
+std::vector<std::string> hosts_without_gdr(const NcclTransport& nccl) {
+  const auto logged = [&](const std::string& host, std::string_view part) {
+    return std::ranges::any_of(nccl.routes, [&](const NcclTransport::Route& route) {
+      return route.via.find(part) != std::string::npos &&
+             std::ranges::binary_search(route.hosts, host);
+    });
+  };
+  std::vector<std::string> hosts = nccl.hosts;
+  std::erase_if(hosts, [&](const std::string& host) {
+    return !logged(host, "NET/IB") || logged(host, "GDRDMA");
+  });
+  return hosts;
+}
+
 RuleResult check_nccl_gdr(const RuleContext& context) {
   const Analysis& analysis = context.analysis;
   if (auto answer = answer_without_routes(analysis)) return *std::move(answer);
   const NcclTransport::Route* verbs = find_nccl_route(analysis, "NET/IB");
   const GpuInfo* gpu = job_gpu(analysis);
-  if (verbs == nullptr || find_nccl_route(analysis, "GDRDMA") != nullptr ||
+  if (verbs == nullptr || !analysis.nccl ||
       (gpu != nullptr && (gpu->amd || is_consumer_gpu(*gpu)))) {
     return NothingFound{};
   }
+  const bool some_have_it = find_nccl_route(analysis, "GDRDMA") != nullptr;
+  const std::vector<std::string> lacking = hosts_without_gdr(*analysis.nccl);
+  if (some_have_it && lacking.empty()) return NothingFound{};
   Finding finding{.title = "Network traffic is staged in host memory",
                   .evidence = {route_evidence(*verbs)}};
-  finding.evidence.front().text += " None has GDRDMA.";
+  finding.evidence.front().text +=
+      !some_have_it
+          ? " None has GDRDMA."
+          : fmt::format(
+                " Other hosts use GDRDMA, but {}{} never does.", lacking.front(),
+                lacking.size() > 1 ? fmt::format(", like {} more,", lacking.size() - 1) : "");
   const std::vector<std::string>& adapters = analysis.nccl->ib_devices;
   const std::string* too_far = find_nccl_note(analysis, "(distance");
   if (const auto variable = find_forbidding_variable(analysis, "NCCL_NET_GDR")) {
@@ -48,7 +73,8 @@ Rule nccl_gdr_rule() {
   return {.id = "nccl-gdr",
           .summary = "InfiniBand traffic passes through host memory, without GPUDirect RDMA.",
           .evidence =
-              "NCCL's log shows connections via NET/IB, and none with GDRDMA. The remedies are for "
+              "NCCL's log shows connections via NET/IB, and some host has none with GDRDMA. The "
+              "remedies are for "
               "NVIDIA's data-centre GPUs, so GeForce and AMD cards get no finding.",
           .fix =
               "Load nvidia-peermem, or use a driver and kernel with DMA-BUF, and do not set "

@@ -101,6 +101,21 @@ TEST(NcclGdr, FiresOnlyWhereNoConnectionHasIt) {
   EXPECT_TRUE(is_silent(with_log({kViaVerbs, kViaGdr}), "nccl-gdr"));
 }
 
+TEST(NcclGdr, NamesTheOneHostWithoutIt) {
+  Analysis analysis;
+  analysis.nccl = parse_nccl_log(std::string("good:7:7 [0] NCCL INFO ") + kViaGdr +
+                                 "\nbad:7:7 [0] NCCL INFO " + kViaVerbs + "\n");
+  EXPECT_THAT(finding_of(analysis, "nccl-gdr").evidence.at(0).text,
+              HasSubstr("but bad never does"));
+}
+
+TEST(NcclSockets, WithinOneNodeAreNoFallbackBetweenHosts) {
+  const Analysis one_node =
+      with_log({"comm 0x1 rank 0 nRanks 2 nNodes 1 localRanks 2", kP2pDisabled, kViaSocket});
+  EXPECT_TRUE(is_silent(one_node, "nccl-socket-fallback"));
+  EXPECT_EQ(finding_of(one_node, "nccl-p2p").fix, "unset NCCL_P2P_DISABLE");
+}
+
 TEST(NcclDebugSettings, SparesSystemSettingsAndProvidersPlugins) {
   constexpr std::string_view kRule = "nccl-debug-settings";
   const std::string protocol = "NCCL_PROTO set by environment to Simple";

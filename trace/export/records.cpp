@@ -137,6 +137,7 @@ static void fields(Archive& field, NcclTransport::Route& value) {
   field("via", value.via);
   field("count", value.count);
   field("example", value.example);
+  field("hosts", value.hosts);
 }
 
 template <class Archive>
@@ -148,6 +149,7 @@ static void fields(Archive& field, NcclTransport& value) {
   field("ib_devices", value.ib_devices);
   field("environment", value.environment);
   field("notes", value.notes);
+  field("nodes", value.nodes);
 }
 
 template <class Archive>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "trace/bytes/unicode.h"
 
@@ -186,6 +187,7 @@ void NcclLogParser::add_line(std::string_view line) {
 void NcclLogParser::add_info(std::string_view message, const std::optional<Prefix>& prefix) {
   constexpr std::string_view kSet = " set by environment to ";
   constexpr std::string_view kVia = " via ";
+  constexpr std::string_view kNodes = " nNodes ";
   saw_start_ = saw_start_ || message.starts_with("Bootstrap") || holds(message, "- Init ");
   if (const std::size_t set = message.find(kSet); set != kAbsent) {
     std::string_view value = message.substr(set + kSet.size());
@@ -198,7 +200,7 @@ void NcclLogParser::add_info(std::string_view message, const std::optional<Prefi
     if (transport_.environment.size() < 4 * kMaxEntries)
       transport_.environment.emplace(name, value);
   } else if (const std::size_t via = message.find(kVia); via != kAbsent) {
-    add_route(message, message.substr(via + kVia.size()));
+    add_route(message, message.substr(via + kVia.size()), prefix ? prefix->host : "");
     if (prefix && fingerprint_.owners.size() < kMaxHosts) {
       fingerprint_.owners.emplace(std::string(prefix->host) + " GPU " + std::string(prefix->device),
                                   prefix->pid);
@@ -207,6 +209,10 @@ void NcclLogParser::add_info(std::string_view message, const std::optional<Prefi
     add_adapters(message, transport_.socket_interfaces);
   } else if (message.starts_with("NET/IB : Using")) {
     add_adapters(message, transport_.ib_devices);
+  } else if (const std::size_t at = message.find(kNodes); at != kAbsent) {
+    int nodes = 0;
+    std::from_chars(message.data() + at + kNodes.size(), message.data() + message.size(), nodes);
+    transport_.nodes = std::max(transport_.nodes, nodes);
   } else if (says_why_transport_is_off(message)) {
     add_note(message);
   } else {
@@ -214,16 +220,18 @@ void NcclLogParser::add_info(std::string_view message, const std::optional<Prefi
   }
 }
 
-void NcclLogParser::add_route(std::string_view message, std::string_view via) {
+void NcclLogParser::add_route(std::string_view message, std::string_view via,
+                              std::string_view host) {
   const std::string name = route_name(via);
-  if (name.empty()) return;
   auto& routes = transport_.routes;
-  const auto known = std::ranges::find(routes, name, &NcclTransport::Route::via);
-  if (known != routes.end()) {
-    ++known->count;
-  } else if (routes.size() < kMaxEntries) {
-    routes.push_back({name, 1, std::string(message)});
-  }
+  auto route = std::ranges::find(routes, name, &NcclTransport::Route::via);
+  if (name.empty() || (route == routes.end() && routes.size() == kMaxEntries)) return;
+  if (route == routes.end()) route = routes.insert(route, {name, 0, std::string(message)});
+  ++route->count;
+  std::vector<std::string>& hosts = route->hosts;
+  const auto place = std::lower_bound(hosts.begin(), hosts.end(), host);
+  if (!host.empty() && hosts.size() < kMaxHosts && (place == hosts.end() || *place != host))
+    hosts.emplace(place, host);
 }
 
 void NcclLogParser::add_version(std::string_view message) {

@@ -39,7 +39,7 @@ class NcclLogParser {
   static std::optional<Prefix> find_prefix(std::string_view before_marker);
   void add_line(std::string_view line);
   void add_info(std::string_view message, const std::optional<Prefix>& prefix);
-  void add_route(std::string_view message, std::string_view via);
+  void add_route(std::string_view message, std::string_view via, std::string_view host);
   void add_version(std::string_view message);
   void add_note(std::string_view note);
 
