@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <memory>
 
+#include "analyzer/digest/digest.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/loading.h"
@@ -80,7 +83,12 @@ int run_compare(CompareArguments arguments) {
       load_runs(arguments.candidate, config, pictured ? &traces.candidate : nullptr);
   std::vector<std::string> inputs{arguments.budget};
   for (const std::vector<RunProfile>* side : {&base, &candidate}) {
-    for (const RunProfile& run : *side) inputs.push_back(run.path);
+    for (const RunProfile& run : *side) {
+      inputs.push_back(run.path);
+      std::error_code absent;
+      if (run.is_report || !std::filesystem::exists(arguments.output, absent)) continue;
+      std::ranges::copy(open_traces_or_digests({run.path}).files, std::back_inserter(inputs));
+    }
   }
   refuse_to_overwrite(arguments.output, inputs);
 

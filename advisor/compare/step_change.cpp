@@ -120,11 +120,23 @@ int runs_to_settle(double change, double threshold, double run_variance, int run
   return runs;
 }
 
-/// Three stalls in no pattern may or may not recur. Where the answer hangs on that, there is none.
+/// Three stalls in no pattern may or may not recur. So may two alike, in a window that has room
+/// for no third at their distance.
+bool has_doubtful_stalls(const RunSteps& run) {
+  constexpr std::size_t kFewestSteps = 10;
+  const std::vector<Nanos>& steps_ns = run.steps_ns;
+  const std::vector<std::size_t> stalls = find_stalls(steps_ns);
+  if (stalls.size() != 2 || steps_ns.size() < kFewestSteps) return stalls.size() > 2;
+  const std::size_t period = stalls[1] - stalls[0];
+  const Nanos excess_ns = steps_ns[stalls[0]] - median(steps_ns);
+  return stalls[0] <= period && stalls[1] + period >= steps_ns.size() &&
+         std::abs(steps_ns[stalls[1]] - steps_ns[stalls[0]]) < excess_ns / 5;
+}
+
+/// Where the answer hangs on whether they do, there is none.
 bool hangs_on_stalls(const std::vector<RunSteps>& base, const std::vector<RunSteps>& candidate,
                      double threshold) {
-  const auto doubtful = std::ranges::count_if(
-      candidate, [](const RunSteps& run) { return find_stalls(run.steps_ns).size() >= 3; });
+  const auto doubtful = std::ranges::count_if(candidate, has_doubtful_stalls);
   return 2 * doubtful >= std::ssize(candidate) &&
          fit_side(candidate, true).log_time - fit_side(base, true).log_time > std::log1p(threshold);
 }
@@ -151,14 +163,14 @@ StepChange compare_step_times(const std::vector<RunSteps>& base,
                     .noise_measured = several,
                     .run_noise = doubt.run_noise};
   result.verdict = judge_change(result, options.threshold);
-  const bool stalls_decide = result.verdict == Verdict::NoChange && !count_stalls &&
-                             hangs_on_stalls(base, candidate, options.threshold);
-  if (stalls_decide) result.verdict = Verdict::Inconclusive;
+  result.stalls_decide = result.verdict == Verdict::NoChange && !count_stalls &&
+                         hangs_on_stalls(base, candidate, options.threshold);
+  if (result.stalls_decide) result.verdict = Verdict::Inconclusive;
   if (result.verdict != Verdict::Inconclusive) return result;
   result.runs_needed = runs_to_settle(result.change, options.threshold, doubt.run_variance,
                                       static_cast<int>(std::min(base.size(), candidate.size())));
   result.more_steps_help =
-      stalls_decide || before.within_variance + after.within_variance > doubt.run_variance;
+      result.stalls_decide || before.within_variance + after.within_variance > doubt.run_variance;
   return result;
 }
 

@@ -65,6 +65,7 @@ struct StepChange {
   // What would settle an inconclusive comparison.
   int runs_needed = 0;           ///< on each side, if the estimate and the noise stay as they are
   bool more_steps_help = false;  ///< most of the doubt comes from within the runs
+  bool stalls_decide = false;    ///< it is a regression if the stalls that were set aside recur
 };
 
 /// Each side needs at least one run.

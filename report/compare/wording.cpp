@@ -82,7 +82,9 @@ std::string describe_verdict(const Comparison& comparison) {
     case Verdict::Inconclusive:
       break;
   }
-  return "Inconclusive: the noise is too large to tell";
+  return comparison.change->stalls_decide
+             ? "Inconclusive: it is a regression if the new stalls recur"
+             : "Inconclusive: the noise is too large to tell";
 }
 
 std::string comparison_title(const Comparison& comparison) {
@@ -135,6 +137,7 @@ std::string describe_remedy(const Comparison& comparison) {
            "stepscope record.";
   }
   const StepChange& change = *comparison.change;
+  if (change.stalls_decide) return "To settle it, record more steps, to see whether they do.";
   const std::string runs =
       fmt::format("about {} runs on each side, made in turn and given with --base and --new",
                   change.runs_needed);

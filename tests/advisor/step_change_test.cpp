@@ -56,7 +56,10 @@ TEST(StepChange, StallsThatRecurCount) {
 
 TEST(StepChange, TheWholeRunLogMakesTwoStallsCount) {
   RunSteps stalling = run_with_stalls(20, 100, {5, 15}, 200);
-  EXPECT_EQ(compare_step_times({run_with_stalls(20, 100)}, {stalling}).verdict, Verdict::NoChange);
+  EXPECT_EQ(compare_step_times({run_with_stalls(20, 100)}, {stalling}).verdict,
+            Verdict::Inconclusive);
+  const RunSteps passing = run_with_stalls(20, 100, {5, 8}, 200);
+  EXPECT_EQ(compare_step_times({run_with_stalls(20, 100)}, {passing}).verdict, Verdict::NoChange);
   stalling.stalls_recur = true;
   EXPECT_EQ(compare_step_times({run_with_stalls(20, 100)}, {stalling}).verdict,
             Verdict::Regression);

@@ -169,6 +169,13 @@ def test_bad_input_is_one_error_and_overwrites_nothing(base, tmp_path):
     assert kept.read_text() == text
 
 
+def test_the_report_never_replaces_a_trace_inside_a_folder(base, tmp_path):
+    trace = write_trace(tmp_path / "folder" / "rank0.json", steady(100))
+    before = trace.read_bytes()
+    result = stepscope("compare", base, trace.parent, "-o", trace)
+    assert (result.returncode, trace.read_bytes()) == (2, before)
+
+
 def test_other_hardware_and_world_size_are_warned_of(base, tmp_path):
     new = write_trace(tmp_path / "new.json", steady(101), ranks=2, gpu="H100")
     text = " ".join(stepscope("compare", base, new).stdout.split())
