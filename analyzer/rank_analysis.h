@@ -250,6 +250,8 @@ struct RankAnalysis {
   [[nodiscard]] bool is_counted(std::uint32_t step) const {
     return step != kNoIndex && steps[step].mark != StepMark::WarmUp;
   }
+  /// Kernels and copies, or the host's work. Unlike a step's phases, it holds no waiting.
+  [[nodiscard]] PhaseTimes own_work_per_step(bool on_device) const;
 };
 
 std::string_view to_string(StepSource source);

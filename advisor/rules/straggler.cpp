@@ -1,72 +1,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "advisor/evidence/crowding.h"
 #include "advisor/format.h"
 #include "advisor/rule.h"
 #include "advisor/verdict.h"
 #include "analyzer/job/warnings.h"
+#include "analyzer/replay/levelling.h"
 #include "analyzer/replay/simulate.h"
-#include "analyzer/replay/what_if.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
 namespace {
-
-/// A kind of work is a phase on the device, or a phase and an activity on the host.
-constexpr std::size_t kWorkKinds = kPhases.size() * (kActivityCount + 1);
-using TimeByWork = std::array<double, kWorkKinds>;
-
-std::optional<std::size_t> kind_of_work(const Node& node) {
-  const bool on_device = node.kind == NodeKind::Kernel || node.kind == NodeKind::Copy;
-  if (!on_device && node.kind != NodeKind::Host) return std::nullopt;
-  const std::size_t activity = on_device ? kActivityCount : static_cast<std::size_t>(node.activity);
-  return activity * kPhases.size() + static_cast<std::size_t>(node.phase);
-}
-
-TimeByWork work_per_step(const Scenario& scenario, std::size_t r) {
-  const RankAnalysis& rank = scenario.analysis().ranks[r];
-  TimeByWork work{};
-  for (std::size_t n = 0; n < rank.graph.nodes.size(); ++n) {
-    const auto kind = kind_of_work(rank.graph.nodes[n]);
-    if (kind && rank.is_counted(rank.graph.nodes[n].step)) {
-      work[*kind] += share(scenario.states(r)[n].duration_ns, rank.counted_steps);
-    }
-  }
-  return work;
-}
-
-TimeByWork median_work(const Scenario& scenario) {
-  const Analysis& analysis = scenario.analysis();
-  std::array<std::vector<double>, kWorkKinds> by_kind;
-  for (std::uint32_t r = 0; r < analysis.ranks.size(); ++r) {
-    if (std::ranges::count(analysis.stragglers, r, &Straggler::rank) > 0) continue;
-    const TimeByWork work = work_per_step(scenario, r);
-    for (std::size_t kind = 0; kind < kWorkKinds; ++kind) by_kind[kind].push_back(work[kind]);
-  }
-  TimeByWork medians{};
-  std::ranges::transform(by_kind, medians.begin(), median<double>);
-  return medians;
-}
-
-/// Takes `part` of its excess over the peers out of each kind of a straggler's work. Unlike setting
-/// the rank aside, this leaves it as likely to be last as any other.
-Edit level_with_peers(double part) {
-  return [=](Scenario& scenario) {
-    const TimeByWork peers = median_work(scenario);
-    for (const Straggler& straggler : scenario.analysis().stragglers) {
-      const TimeByWork own = work_per_step(scenario, straggler.rank);
-      const std::vector<Node>& nodes = scenario.analysis().ranks[straggler.rank].graph.nodes;
-      for (std::size_t n = 0; n < nodes.size(); ++n) {
-        const auto kind = kind_of_work(nodes[n]);
-        if (!kind || own[*kind] <= peers[*kind]) continue;
-        scenario.states(straggler.rank)[n].scale(1 - part * (1 - peers[*kind] / own[*kind]));
-      }
-    }
-  };
-}
 
 std::vector<std::string_view> root_causes_of(Cause cause) {
   switch (cause) {
@@ -133,7 +79,7 @@ RuleResult check_straggler(const RuleContext& context) {
   const Straggler& worst = *std::ranges::max_element(analysis.stragglers, {}, &Straggler::share);
   Proposal proposal{.substantial = true, .yields_to = root_causes_of(worst.cause)};
   Scenario levelled = context.scenario;
-  level_with_peers(1)(levelled);
+  level_stragglers(1)(levelled);
   const bool gains_little = 2 * (context.step_ns - predict_step_ns(levelled)) < worst.peer_wait_ns;
   // What is left once its cause is mended is the usual jitter.
   if (gains_little && std::ranges::any_of(proposal.yields_to,
@@ -151,9 +97,9 @@ RuleResult check_straggler(const RuleContext& context) {
   finding.title = fmt::format("The others wait for {}", describe_ranks(finding.ranks));
   finding.fix = word_straggler_fix(analysis, worst);
   proposal.gain =
-      Gain{.expected = level_with_peers(1),
-           .optimistic = remove_stragglers,
-           .pessimistic = level_with_peers(0.85),
+      Gain{.expected = level_stragglers(1),
+           .optimistic = level_stragglers(1.1),
+           .pessimistic = level_stragglers(0.85),
            .assumption = "It can be made as fast as its peers, without adding to their work."};
   return proposal;
 }
@@ -164,8 +110,9 @@ Rule straggler_rule() {
   return {.id = "straggler",
           .summary = "One rank is late for the collectives, and the others wait.",
           .evidence =
-              "One rank, or a few, cause most of the waiting, by time and in at least half of the "
-              "steps, and it is at least 2% of the step. Where another rule finds the cause, such "
+              "One rank, or a few, cause most of the waiting, by time and in most steps or in "
+              "stalls that recur, and it is at least 2% of the step. Where another rule finds the "
+              "cause, such "
               "as a slow loader or collections on that rank, that rule leads.",
           .fix = "Look at the named rank, on its host, in the phase in which it loses time.",
           .gain = "Replay. Each kind of its work takes no longer than on the median peer.",

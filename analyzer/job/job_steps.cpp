@@ -26,6 +26,13 @@ bool ranks_stall_in_turn(const Analysis& analysis) {
   return ratios.size() >= 4 && median(ratios) > 1.1;
 }
 
+/// Where a step is a micro-batch, the median one is without the update and its all-reduce.
+bool steps_are_micro_batches(const RankAnalysis& rank) {
+  const auto updates = std::ranges::count_if(
+      rank.steps, [](const Step& step) { return step.host_phases[Phase::Optimizer] > 0; });
+  return updates >= 2 && 2 * updates <= std::ssize(rank.steps) + 1 && rank.steps.size() >= 4;
+}
+
 /// The longest stall with that cause within `time`.
 std::string range_behind(const RankAnalysis& rank, Interval time, Cause cause) {
   const auto start_of = [](const Segment& segment) { return segment.time.start_ns; };
@@ -111,7 +118,7 @@ void join_steps(Analysis& analysis) {
     has_stall |= marks[i] == StepMark::Outlier && durations_ns[i] > analysis.step_median_ns;
   }
   const bool stalls_recur =
-      ranks_stall_in_turn(analysis) ||
+      ranks_stall_in_turn(analysis) || steps_are_micro_batches(analysis.ranks.front()) ||
       (has_stall && log_shows_recurring_stalls(analysis.ranks.front().info.log));
   analysis.basis = stalls_recur ? Basis::Mean : choose_basis(durations_ns, marks);
   analysis.step_ns = analysis.typical_of(recorded_steps_ns(analysis, analysis.basis));

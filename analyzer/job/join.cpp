@@ -32,6 +32,11 @@ Analysis join_ranks(std::vector<RankAnalysis> ranks, const Input& input) {
   const auto rank_of = [](const RankAnalysis& rank) { return rank.info.rank; };
   std::ranges::stable_sort(ranks, {}, rank_of);
   if (const auto twice = std::ranges::adjacent_find(ranks, {}, rank_of); twice != ranks.end()) {
+    if (!twice->info.origin.empty() && twice->info.origin == std::next(twice)->info.origin) {
+      throw UserError(
+          fmt::format("{} was digested twice, before and after it changed", twice->info.origin),
+          "Run `stepscope digest` again, into an empty folder");
+    }
     throw UserError(fmt::format("{} and {} are both rank {}", twice->info.origin,
                                 std::next(twice)->info.origin, twice->info.rank),
                     "Name the files of one run; `stepscope compare` takes two");

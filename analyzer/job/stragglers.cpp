@@ -18,11 +18,10 @@ constexpr double kLeastWaitShare = 0.02;
 
 using RankSet = std::vector<std::uint32_t>;
 
-template <class Times>
-Times mean_per_step(const RankAnalysis& rank, Times Step::*times) {
-  Times sum;
+Breakdown mean_breakdown(const RankAnalysis& rank) {
+  Breakdown sum;
   for (const Step& step : rank.steps) {
-    if (step.mark != StepMark::WarmUp) sum += step.*times;
+    if (step.mark != StepMark::WarmUp) sum += step.breakdown;
   }
   return sum /= std::max<std::int64_t>(1, rank.counted_steps);
 }
@@ -66,7 +65,7 @@ WaitSplit split_by_waiting(const Analysis& analysis) {
     const RankAnalysis& rank = analysis.ranks[r];
     if (std::ranges::any_of(rank.collectives,
                             [](const Collective& one) { return one.match != kNoIndex; })) {
-      waits.emplace_back(mean_per_step(rank, &Step::breakdown)[Cause::PeerWait], r);
+      waits.emplace_back(mean_breakdown(rank)[Cause::PeerWait], r);
     }
   }
   std::ranges::sort(waits);
@@ -125,6 +124,16 @@ bool is_persistent(const std::vector<double>& extra_ns, Nanos step_ns) {
   return mean_ns > (2.7 + 30 / std::pow(count - 1, 2)) * standard_error_ns;
 }
 
+/// Where stalls recur, a rank may be late in only some steps: then by much, and others seldom are.
+bool is_late_now_and_then(std::vector<double> extra_ns, Nanos median_step_ns) {
+  const double large_ns = 0.2 * static_cast<double>(median_step_ns);
+  const auto late = std::ranges::count_if(extra_ns, [&](double ns) { return ns >= large_ns; });
+  const auto early = std::ranges::count_if(extra_ns, [&](double ns) { return ns <= -large_ns; });
+  if (late < 3 || 5 * early > late) return false;
+  extra_ns.erase(std::ranges::max_element(extra_ns));
+  return mean(extra_ns) >= 2.5 * kLeastWaitShare * static_cast<double>(median_step_ns);
+}
+
 /// With one step, or none, its collectives have to show that it was not one hiccup.
 bool is_late_throughout(const Blame& blame, double extra_ns, Nanos step_ns) {
   return blame.collectives >= 3 && 2 * blame.worst.length_ns() < static_cast<Nanos>(extra_ns) &&
@@ -132,18 +141,17 @@ bool is_late_throughout(const Blame& blame, double extra_ns, Nanos step_ns) {
 }
 
 /// By how much each of the rank's times exceeds the median of its peers'.
-template <class Times>
-Times excess_over_peers(const Analysis& analysis, std::size_t rank, const RankSet& peers,
-                        Times Step::*times) {
-  std::vector<Times> theirs;
+template <class Measure>
+auto excess_over_peers(const Analysis& analysis, std::size_t rank, const RankSet& peers,
+                       Measure times_of) {
+  auto excess = times_of(analysis.ranks[rank]);
+  std::vector<decltype(excess)> theirs;
   theirs.reserve(peers.size());
-  for (const std::uint32_t peer : peers)
-    theirs.push_back(mean_per_step(analysis.ranks[peer], times));
-  Times excess = mean_per_step(analysis.ranks[rank], times);
+  for (const std::uint32_t peer : peers) theirs.push_back(times_of(analysis.ranks[peer]));
   for (std::size_t i = 0; i < excess.ns.size(); ++i) {
     std::vector<Nanos> values_ns;
     values_ns.reserve(theirs.size());
-    for (const Times& one : theirs) values_ns.push_back(one.ns[i]);
+    for (const auto& one : theirs) values_ns.push_back(one.ns[i]);
     excess.ns[i] -= median(std::move(values_ns));
   }
   return excess;
@@ -151,7 +159,7 @@ Times excess_over_peers(const Analysis& analysis, std::size_t rank, const RankSe
 
 void explain_straggler(const Analysis& analysis, const RankSet& peers, Straggler& straggler) {
   const RankAnalysis& rank = analysis.ranks[straggler.rank];
-  Breakdown causes = excess_over_peers(analysis, straggler.rank, peers, &Step::breakdown);
+  Breakdown causes = excess_over_peers(analysis, straggler.rank, peers, mean_breakdown);
   causes[Cause::PeerWait] = causes[Cause::Communication] = std::numeric_limits<Nanos>::min();
   // Blocking calls that the peers make too only expose a slower host.
   if (rank.sync_sites.size() <= analysis.ranks[peers.front()].sync_sites.size()) {
@@ -162,8 +170,9 @@ void explain_straggler(const Analysis& analysis, const RankSet& peers, Straggler
 
   const bool on_device = !rank.devices.empty() && (straggler.cause == Cause::Compute ||
                                                    straggler.cause == Cause::MemoryCopy);
-  const PhaseTimes phases = excess_over_peers(
-      analysis, straggler.rank, peers, on_device ? &Step::device_phases : &Step::host_phases);
+  const PhaseTimes phases =
+      excess_over_peers(analysis, straggler.rank, peers,
+                        [=](const RankAnalysis& one) { return one.own_work_per_step(on_device); });
   straggler.phase = std::ranges::max(kPhases, {}, [&](Phase phase) { return phases[phase]; });
   straggler.phase_excess_ns = phases[straggler.phase];
   Nanos longest_ns = straggler.cause_excess_ns * rank.counted_steps / 2;
@@ -184,8 +193,11 @@ void find_stragglers(Analysis& analysis) {
   const std::vector<double> extra_ns = extra_waits_ns(analysis, split.slow);
   const auto blamed = [&](std::uint32_t rank) { return blame[rank].total_ns; };
   const Blame& most = blame[std::ranges::max(split.slow, {}, blamed)];
-  const bool holds = extra_ns.size() == 1 ? is_late_throughout(most, extra_ns[0], analysis.step_ns)
-                                          : is_persistent(extra_ns, analysis.step_ns);
+  const bool holds = extra_ns.size() == 1
+                         ? is_late_throughout(most, extra_ns[0], analysis.step_ns)
+                         : is_persistent(extra_ns, analysis.step_ns) ||
+                               (analysis.basis == Basis::Mean &&
+                                is_late_now_and_then(extra_ns, analysis.step_median_ns));
   // Ranks that nobody ever waits for are in groups of their own.
   if (!holds || most.total_ns == 0) return;
   Nanos total_ns = 0;

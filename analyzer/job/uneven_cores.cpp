@@ -12,26 +12,24 @@ constexpr double kMostCoreDifference = 0.35;
 constexpr double kMostInterference = 0.1;
 constexpr Nanos kLongestSpell = 20 * kSecond;
 
-/// Totals over a rank's counted steps.
+/// Times are a step's mean.
 struct Effort {
   Nanos cpu_ns = 0;
   Nanos run_queue_ns = 0;
   std::int64_t samples = 0;
-  PhaseTimes work;  ///< without the waits for collectives
+  PhaseTimes work;
 };
 
-Effort total_effort(const RankAnalysis& rank) {
-  Effort effort;
+Effort measure_effort(const RankAnalysis& rank) {
+  Effort effort{.work = rank.own_work_per_step(false)};
   for (const Step& step : rank.steps) {
     if (step.mark == StepMark::WarmUp) continue;
     effort.cpu_ns += step.cpu_ns.value_or(0);
     effort.run_queue_ns += step.run_queue_ns.value_or(0);
     effort.samples += step.samples.value_or(0);
   }
-  for (const Node& node : rank.graph.nodes) {
-    if (node.kind == NodeKind::Host && rank.is_counted(node.step))
-      effort.work[node.phase] += node.duration_ns;
-  }
+  for (Nanos* total_ns : {&effort.cpu_ns, &effort.run_queue_ns})
+    *total_ns /= std::max<std::int64_t>(1, rank.counted_steps);
   return effort;
 }
 
@@ -55,8 +53,8 @@ bool is_on_slower_core(const Analysis& analysis, const Straggler& straggler,
       rank.counted_steps * analysis.step_ns > kLongestSpell) {
     return false;
   }
-  const Effort own = total_effort(rank);
-  const Effort theirs = total_effort(analysis.ranks[*neighbour]);
+  const Effort own = measure_effort(rank);
+  const Effort theirs = measure_effort(analysis.ranks[*neighbour]);
   const Nanos excess_ns = own.work.total_ns() - theirs.work.total_ns();
   const Nanos queued_ns = own.run_queue_ns - theirs.run_queue_ns;
   const Nanos awake_ns = own.cpu_ns - theirs.cpu_ns + queued_ns;

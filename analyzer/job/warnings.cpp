@@ -54,6 +54,28 @@ void warn_of_missing_ranks(Analysis& analysis) {
       missing, analysis.world_size, missing == 1 ? "is" : "are", describe_ranks(present)));
 }
 
+void warn_of_unpaired_transfers(Analysis& analysis) {
+  if (analysis.ranks.size() < 2) return;
+  Nanos unpaired_ns = 0;
+  std::int64_t steps = 0;
+  for (const RankAnalysis& rank : analysis.ranks) {
+    steps += rank.counted_steps;
+    for (const Collective& one : rank.collectives) {
+      const bool point_to_point = one.op == CollectiveOp::Send || one.op == CollectiveOp::Receive ||
+                                  one.op == CollectiveOp::SendReceive;
+      if (point_to_point && one.match == kNoIndex && rank.is_counted(one.step))
+        unpaired_ns += one.exposed_ns;
+    }
+  }
+  const double part = share(unpaired_ns, steps * analysis.step_ns);
+  if (part <= kTrustLimit) return;
+  analysis.warnings.push_back(fmt::format(
+      "{:.0f}% of the step is in sends and receives whose peers the trace does not show. Their "
+      "waiting counts as communication, so a faster network gains less than predicted, and faster "
+      "kernels more. `stepscope record` notes the peers.",
+      100 * part));
+}
+
 void warn_of_profiler_cost(Analysis& analysis) {
   const auto inflation = analysis.ranks.front().info.host_inflation;
   const Breakdown& typical = analysis.typical;
@@ -83,8 +105,7 @@ void warn_of_unsteady_window(Analysis& analysis) {
   if (std::abs(ratio - 1) <= 0.15) return;
   analysis.warnings.push_back(
       fmt::format("The window was not steady: its steps took {:.0f}% {} than the {} that followed. "
-                  "Record later "
-                  "steps, with a larger --skip.",
+                  "Record later steps, with a larger --skip.",
                   100 * std::abs(ratio - 1), ratio > 1 ? "longer" : "less time", after_ns.size()));
 }
 
@@ -93,6 +114,7 @@ void warn_of_unsteady_window(Analysis& analysis) {
 void add_warnings(Analysis& analysis) {
   add_rank_warnings(analysis);
   warn_of_missing_ranks(analysis);
+  warn_of_unpaired_transfers(analysis);
   if (!analysis.has_steps) {
     analysis.warnings.emplace_back(
         "No steps were found (no step marks, optimizer steps or loader batches), so the trace is "

@@ -130,6 +130,11 @@ class GpuBreakdown {
         device_(device),
         coverage_(view.work.devices.at(device)),
         out_(out) {
+    // No work follows such a loss, so the device's records end there, and not its work.
+    for (const LostRecords& lost : view.trace.lost) {
+      if (coverage_.busy.covered_ns({lost.time.start_ns, std::numeric_limits<Nanos>::max()}) == 0)
+        records_end_ns_ = std::min(records_end_ns_, lost.time.start_ns);
+    }
     upcoming_.reserve(view.trace.device.size());
     for (const Stream& stream : view.trace.streams) {
       if (stream.device != device) continue;
@@ -166,6 +171,11 @@ class GpuBreakdown {
   };
 
   void explain_gap(Interval gap) {
+    if (gap.end_ns > records_end_ns_) {
+      const Nanos end_ns = std::max(gap.start_ns, records_end_ns_);
+      blame_host({gap.start_ns, end_ns});
+      return out_.add_stall({end_ns, gap.end_ns}, Cause::Unknown, "lost records");
+    }
     while (next_ < upcoming_.size() && upcoming_[next_].start_ns < gap.end_ns) ++next_;
     Nanos launched_ns = gap.end_ns;
     Nanos staged_ns = gap.end_ns;
@@ -241,6 +251,7 @@ class GpuBreakdown {
   const DeviceCoverage& coverage_;
   SegmentWriter& out_;
   std::vector<Upcoming> upcoming_;  ///< by start
+  Nanos records_end_ns_ = std::numeric_limits<Nanos>::max();
   std::size_t next_ = 0;
   std::size_t next_wait_ = 0;
   Nanos lost_lead_ns_ = 0;

@@ -2,8 +2,7 @@
 
 namespace stepscope {
 
-Scenario::Scenario(const Analysis& analysis)
-    : analysis_(&analysis), set_aside_(analysis.ranks.size()) {
+Scenario::Scenario(const Analysis& analysis) : analysis_(&analysis) {
   states_.reserve(analysis.ranks.size());
   for (const RankAnalysis& rank : analysis.ranks) {
     std::vector<NodeState>& states = states_.emplace_back(rank.graph.nodes.size());

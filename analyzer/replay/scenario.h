@@ -50,10 +50,6 @@ class Scenario {
     }
   }
 
-  /// Takes a rank to keep pace with the others: nobody waits for it, and its steps do not count.
-  void set_aside(std::size_t rank) { set_aside_[rank] = true; }
-  [[nodiscard]] bool is_set_aside(std::size_t rank) const { return set_aside_[rank]; }
-
   /// No step is shorter than this. It stands for a limit outside the graph, such as the rate at
   /// which loader workers deliver.
   Nanos step_floor_ns = 0;
@@ -61,7 +57,6 @@ class Scenario {
  private:
   const Analysis* analysis_;
   std::vector<std::vector<NodeState>> states_;
-  std::vector<bool> set_aside_;
 };
 
 using Edit = std::function<void(Scenario&)>;

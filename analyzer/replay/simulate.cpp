@@ -50,9 +50,7 @@ class Simulation {
       runnable_.push_back(r);
     }
     for (std::size_t m = 0; m < meetings_.size(); ++m) {
-      for (const RankItem member : analysis_.matches[m].members) {
-        meetings_[m].missing += scenario.is_set_aside(member.rank) ? 0 : 1;
-      }
+      meetings_[m].missing = static_cast<std::int32_t>(analysis_.matches[m].members.size());
     }
   }
 
@@ -95,7 +93,7 @@ class Simulation {
       }
       end_ns[n] = start_ns == kNotYet ? node.recorded_end_ns + analysis_.clock_offsets_ns[r]
                                       : start_ns + states[n].duration_ns;
-      if (node.kind == NodeKind::Arrival && !scenario_.is_set_aside(r)) {
+      if (node.kind == NodeKind::Arrival) {
         arrive(rank.collectives[node.subject].match, end_ns[n]);
       }
     }
@@ -135,10 +133,7 @@ class Simulation {
   void measure_steps() {
     for (const JobStep& job_step : analysis_.steps) {
       std::vector<Nanos> lengths_ns;
-      const bool all_set_aside = std::ranges::all_of(
-          job_step.members, [&](RankItem member) { return scenario_.is_set_aside(member.rank); });
       for (const RankItem member : job_step.members) {
-        if (scenario_.is_set_aside(member.rank) && !all_set_aside) continue;
         const Step& step = analysis_.ranks[member.rank].steps[member.item];
         const std::vector<Nanos>& end_ns = replay_.end_ns[member.rank];
         lengths_ns.push_back(end_ns[step.end_node] - end_ns[step.start_node]);
@@ -193,7 +188,7 @@ std::optional<RankItem> last_dependency(const Scenario& scenario, const Replay& 
   for (const RankItem member : analysis.matches[match].members) {
     const std::uint32_t arrival = analysis.ranks[member.rank].collectives[member.item].arrival_node;
     const Nanos time_ns = replay.end_ns[member.rank][arrival];
-    if (time_ns <= last_ns || time_ns > start_ns || scenario.is_set_aside(member.rank)) continue;
+    if (time_ns <= last_ns || time_ns > start_ns) continue;
     last = RankItem{member.rank, arrival};
     last_ns = time_ns;
   }

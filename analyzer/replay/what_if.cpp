@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analyzer/pattern.h"
+#include "analyzer/replay/levelling.h"
 #include "trace/error.h"
 
 namespace stepscope {
@@ -93,11 +94,6 @@ void release_syncs(Scenario& scenario,
   });
 }
 
-void remove_stragglers(Scenario& scenario) {
-  for (const Straggler& straggler : scenario.analysis().stragglers)
-    scenario.set_aside(straggler.rank);
-}
-
 WhatIf parse_what_if(const std::string& text) {
   if (text == "no-loader-wait") {
     return {text,
@@ -115,7 +111,7 @@ WhatIf parse_what_if(const std::string& text) {
             on_any_rank([](const RankAnalysis& rank) { return !rank.sync_sites.empty(); })};
   }
   if (text == "no-straggler") {
-    return {text, remove_stragglers,
+    return {text, level_stragglers(1),
             [](const Analysis& analysis) { return !analysis.stragglers.empty(); }};
   }
   const std::size_t equals = text.rfind('=');

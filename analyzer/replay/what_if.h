@@ -25,9 +25,6 @@ void scale_activity(Scenario& scenario, Activity activity, double factor);
 void release_syncs(Scenario& scenario,
                    const std::function<bool(const RankAnalysis&, const SyncSite&)>& released);
 
-/// The stragglers keep pace with their peers.
-void remove_stragglers(Scenario& scenario);
-
 /// The forms that `parse_what_if` takes, for help and errors.
 constexpr std::string_view kWhatIfForms =
     "kernels:REGEX=SPEEDUP, network=SPEEDUP, no-loader-wait, no-syncs or no-straggler";

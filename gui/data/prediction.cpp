@@ -21,12 +21,9 @@ class PredictedRank {
         rank_(run.analysis.ranks[rank]),
         states_(scenario.states(rank)),
         end_ns_(replay.end_ns[rank]),
-        floor_ns_(scenario.step_floor_ns),
-        set_aside_(scenario.is_set_aside(rank)) {}
+        floor_ns_(scenario.step_floor_ns) {}
 
   void lay_out() {
-    // A rank that is taken to keep pace with its peers has no replay of its own worth showing.
-    if (set_aside_) return;
     for (std::uint32_t step = 0; step < rank_.steps.size(); ++step) add_step(step);
     for (std::uint32_t node = 0; node < rank_.graph.nodes.size(); ++node) add_node(node);
     fill(TrackKind::PredictedSteps, steps_);
@@ -154,7 +151,6 @@ class PredictedRank {
   const std::vector<NodeState>& states_;
   const std::vector<Nanos>& end_ns_;
   Nanos floor_ns_;
-  bool set_aside_;
   std::vector<Window> windows_;
   std::optional<Nanos> host_end_ns_;
   std::map<std::tuple<NodeKind, Activity, Phase, std::uint32_t>, std::uint32_t> looks_;

@@ -41,6 +41,44 @@ TEST(Collectives, AnEvenJobHasNoStragglerAndItsBandwidthIsAsBuilt) {
   EXPECT_TRUE(group.net_of_waiting);
 }
 
+/// Rank 2's backward pass takes three times as long in every `period`th step.
+Analysis throttled_job(int period) {
+  return analyze_job(4, [=](RankBuilder& job) {
+    job.steps(20, [&](int step) {
+      job.range("forward", HostRole::Forward, [&] { job.kernel("gemm", 2 * kMillisecond); });
+      job.range("backward", HostRole::Backward, [&] {
+        job.kernel("gemm", (job.rank() == 2 && (step + 1) % period == 0 ? 12 : 4) * kMillisecond);
+        job.collective();
+      });
+      job.device_sync();
+    });
+  });
+}
+
+TEST(Collectives, ARankThatIsSlowNowAndThenIsAStragglerWithItsPhase) {
+  const Analysis even = throttled_job(100);
+  for (const int period : {1, 2, 4}) {
+    const Analysis analysis = throttled_job(period);
+    ASSERT_THAT(straggler_ranks(analysis), ::testing::ElementsAre(2)) << period;
+    EXPECT_EQ(analysis.stragglers[0].phase, Phase::Backward);
+    EXPECT_NEAR(predicted_with(analysis, {"no-straggler"}),
+                static_cast<double>(even.step_ns) / kMillisecond, 0.05);
+  }
+  EXPECT_TRUE(throttled_job(10).stragglers.empty());
+}
+
+TEST(Collectives, SendsWithNoKnownPeerAreWarnedOf) {
+  const Analysis analysis = analyze_job(4, [](RankBuilder& job) {
+    job.steps(4, [&](int) {
+      job.kernel("gemm", kMillisecond);
+      job.collective({.op = job.rank() % 2 == 0 ? CollectiveOp::Send : CollectiveOp::Receive});
+      job.device_sync();
+    });
+  });
+  EXPECT_THAT(analysis.warnings,
+              ::testing::Contains(::testing::HasSubstr("whose peers the trace")));
+}
+
 /// On CPUs, rank 1 takes `forward` and `backward` times as long, and is awake unless it `sleeps`.
 Analysis uneven_cpu_job(double forward, double backward, bool sleeps, int steps = 20) {
   return analyze_job(2, [=](RankBuilder& job) {

@@ -117,5 +117,21 @@ TEST(Steps, AnOutlierIsBlamedOnTheRankThatWasWaitedFor) {
   EXPECT_TRUE(analysis.stragglers.empty());
 }
 
+TEST(Steps, ThatAreMicroBatchesGoByTheMean) {
+  const auto basis_updating_every = [](int steps) {
+    return analyze_job(1,
+                       [=](RankBuilder& job) {
+                         job.steps(12, [&](int step) {
+                           job.pause("forward", HostRole::Forward, 10 * kMillisecond);
+                           if (step % steps == steps - 1)
+                             job.pause("update", HostRole::Optimizer, kMillisecond);
+                         });
+                       })
+        .basis;
+  };
+  EXPECT_EQ(basis_updating_every(4), Basis::Mean);
+  EXPECT_EQ(basis_updating_every(1), Basis::Median);
+}
+
 }  // namespace
 }  // namespace stepscope::testing

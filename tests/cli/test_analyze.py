@@ -1,9 +1,11 @@
 """`stepscope analyze` and `explain`, as a user runs them."""
 
+import json
+
 import pytest
 
 from tests.support.command import ROOT, json_report, stepscope
-from tests.support.made_up_runs import write_job
+from tests.support.made_up_runs import steady, write_job, write_trace
 
 
 @pytest.fixture
@@ -72,3 +74,14 @@ def test_the_rule_reference_comes_from_the_rules():
     remedy = "run: build/bin/stepscope explain --format markdown > docs/rules.md"
     assert (ROOT / "docs/rules.md").read_text() == reference, remedy
     assert "num_workers" in stepscope("explain", "dataloader-workers").stdout
+
+
+def test_device_work_behind_a_cut_is_unknown_and_not_the_hosts(tmp_path):
+    file = write_trace(tmp_path / "trace.json", steady(100))
+    trace = json.loads(file.read_text())
+    trace["traceEvents"].sort(key=lambda event: event["cat"] != "user_annotation")
+    text = json.dumps(trace)
+    file.write_text(text[: text.index('"correlation": 500')])
+    breakdown = json_report(file)["ranks"][0]["breakdown_us"]
+    assert breakdown["unknown"] == pytest.approx(400_000, rel=0.01)
+    assert breakdown["other_host"] < 1_000

@@ -65,6 +65,14 @@ bool separate_correlations(Trace& trace, const FirstRows& first) {
   return true;
 }
 
+/// PyTorch writes all operators before any kernel, so a cut takes the later steps' device work.
+void mark_work_behind_cut(Trace& trace) {
+  if (trace.device.size() == 0 || trace.host.size() == 0) return;
+  const Interval lost{std::ranges::max(trace.device.end_ns), std::ranges::max(trace.host.end_ns)};
+  const Nanos kept_ns = lost.start_ns - std::ranges::min(trace.device.start_ns);
+  if (lost.length_ns() > kept_ns / 10) trace.lost.push_back({lost, 0, "the file is cut off"});
+}
+
 }  // namespace
 
 KinetoBuilder::Category KinetoBuilder::classify_category(std::string_view raw) {
@@ -305,6 +313,8 @@ Trace KinetoBuilder::finish() && {
   drop_unused_tracks(trace_);
   stepscope::finish(trace_);
   infer_collectives(trace_, metadata_.only_group);
+  if (repairs_.count(Repair::CutOff) + repairs_.count(Repair::CompressionCutOff) > 0)
+    mark_work_behind_cut(trace_);
   return std::move(trace_);
 }
 
