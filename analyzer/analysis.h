@@ -77,6 +77,8 @@ struct Analysis {
 
   bool has_steps = false;  ///< if not, each window of the trace stands in for one
   std::vector<JobStep> steps;
+  /// How many of the first steps are from windows before the job changed pace. They do not count.
+  std::int64_t outdated_steps = 0;
   Nanos step_median_ns = 0;
   Basis basis = Basis::Median;
   Nanos step_ns = 0;  ///< the typical step by `basis`, from which every prediction starts
@@ -90,6 +92,9 @@ struct Analysis {
   Nanos replayed_step_ns = 0;  ///< the unedited replay's counterpart of `step_ns`
   double replay_error = 0;     ///< signed, as a share of the steps' total
   double unknown_share = 0;    ///< of the steps' total
+
+  /// The whole-run log shows the job losing much time that the recorded steps do not.
+  bool is_slower_outside_window = false;
 
   std::optional<NcclTransport> nccl;  ///< from logs, or else from the recording
   std::vector<std::string> warnings;

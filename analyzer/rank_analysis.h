@@ -250,6 +250,11 @@ struct RankAnalysis {
   [[nodiscard]] bool is_counted(std::uint32_t step) const {
     return step != kNoIndex && steps[step].mark != StepMark::WarmUp;
   }
+  /// Whether the step lies before the last of a recording's windows.
+  [[nodiscard]] bool is_in_earlier_window(const Step& step) const {
+    return !info.log.steps.empty() && !windows.empty() &&
+           step.host.end_ns <= windows.back().start_ns;
+  }
   /// Kernels and copies, or the host's work. Unlike a step's phases, it holds no waiting.
   [[nodiscard]] PhaseTimes own_work_per_step(bool on_device) const;
 };

@@ -49,6 +49,23 @@ std::vector<StepMark> mark_steps(const std::vector<Nanos>& durations_ns) {
   return marks;
 }
 
+bool has_changed_pace(const std::vector<Nanos>& durations_ns, std::size_t newest) {
+  constexpr double kMostRatio = 1.25;
+  if (newest == 0 || newest + 3 > durations_ns.size()) return false;
+  const auto middle = durations_ns.begin() + static_cast<std::ptrdiff_t>(newest);
+  const double ratio = share(median<Nanos>({middle, durations_ns.end()}),
+                             median<Nanos>({durations_ns.begin(), middle}));
+  return ratio > kMostRatio || ratio < 1 / kMostRatio;
+}
+
+std::vector<StepMark> mark_steps(const std::vector<Nanos>& durations_ns, std::size_t newest) {
+  if (!has_changed_pace(durations_ns, newest)) return mark_steps(durations_ns);
+  std::vector<StepMark> marks =
+      mark_steps({durations_ns.begin() + static_cast<std::ptrdiff_t>(newest), durations_ns.end()});
+  marks.insert(marks.begin(), newest, StepMark::WarmUp);
+  return marks;
+}
+
 Basis choose_basis(const std::vector<Nanos>& durations_ns, const std::vector<StepMark>& marks) {
   std::vector<Nanos> kept = after_warm_up(durations_ns, marks);
   if (kept.size() < 4) return Basis::Median;

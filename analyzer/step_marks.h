@@ -17,6 +17,13 @@ enum class Basis : std::uint8_t { Median, Mean };
 /// of their size recur.
 std::vector<StepMark> mark_steps(const std::vector<Nanos>& durations_ns);
 
+/// The same for steps of which those from `newest` on are a recording's last window. If the job
+/// ran at another pace before, those earlier steps are all marked as warm-up.
+std::vector<StepMark> mark_steps(const std::vector<Nanos>& durations_ns, std::size_t newest);
+
+/// Whether the steps before `newest` differ from the rest by more than a quarter, at the median.
+bool has_changed_pace(const std::vector<Nanos>& durations_ns, std::size_t newest);
+
 /// The mean where stalls recur, since it sets throughput; else the median.
 Basis choose_basis(const std::vector<Nanos>& durations_ns, const std::vector<StepMark>& marks);
 

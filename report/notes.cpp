@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "advisor/format.h"
 #include "analyzer/job/warnings.h"
@@ -42,7 +43,7 @@ void note_marked_steps(const Analysis& analysis, std::vector<std::string>& notes
   for (const StepMark mark : {StepMark::WarmUp, StepMark::Outlier}) {
     std::string list;
     std::size_t count = 0;
-    for (const JobStep& step : analysis.steps) {
+    for (const JobStep& step : std::span(analysis.steps).subspan(analysis.outdated_steps)) {
       if (step.mark != mark || ++count > kMostListed) continue;
       list += fmt::format("{}step {} ({}{})", list.empty() ? "" : ", ", step.number,
                           format_duration(step.duration_ns),
@@ -56,9 +57,18 @@ void note_marked_steps(const Analysis& analysis, std::vector<std::string>& notes
                                              : "Warm-up",
         list, count > kMostListed ? fmt::format(" and {} more", count - kMostListed) : ""));
   }
-  if (analysis.basis == Basis::Mean) {
-    notes.push_back(fmt::format("Stalls recur, so figures go by the mean step; the median is {}.",
-                                format_duration(analysis.step_median_ns)));
+  if (analysis.outdated_steps > 0) {
+    std::vector<Nanos> outdated_ns;
+    for (const JobStep& step : std::span(analysis.steps).first(analysis.outdated_steps))
+      outdated_ns.push_back(step.duration_ns);
+    notes.push_back(fmt::format(
+        "The job has changed pace, so figures are means over its newest window. The {} recorded "
+        "before took {} each.",
+        format_count(analysis.outdated_steps, "step"), format_duration(median(outdated_ns))));
+  } else if (analysis.basis == Basis::Mean) {
+    notes.push_back(
+        fmt::format("Slower steps recur, so figures go by the mean step; the median is {}.",
+                    format_duration(analysis.step_median_ns)));
   }
 }
 
@@ -90,6 +100,7 @@ std::string describe_empty_plan(const Report& report) {
   const Analysis& analysis = report.analysis;
   if (analysis.ranks.empty()) return "The log shows nothing to fix.";
   const bool healthy = analysis.unknown_share <= kTrustLimit &&
+                       !analysis.is_slower_outside_window &&
                        share(analysis.typical[Cause::Compute], analysis.typical.total_ns()) >= 0.7;
   return fmt::format("{} {}",
                      healthy ? "This job is healthy: no rule finds a fix worth 1%."

@@ -105,7 +105,12 @@ void join_steps(Analysis& analysis) {
     durations_ns.push_back(entry.second.duration_ns);
     analysis.steps.push_back(std::move(entry.second));
   }
-  std::vector<StepMark> marks = mark_steps(durations_ns);
+  const auto earlier = std::ranges::count_if(analysis.steps, [&](const JobStep& step) {
+    const RankAnalysis& rank = analysis.ranks[step.slowest.rank];
+    return rank.is_in_earlier_window(rank.steps[step.slowest.item]);
+  });
+  analysis.outdated_steps = has_changed_pace(durations_ns, earlier) ? earlier : 0;
+  std::vector<StepMark> marks = mark_steps(durations_ns, earlier);
   if (!marks.empty()) {
     // A last step that its rank does not count is no training step.
     const RankItem last = analysis.steps.back().slowest;
@@ -120,7 +125,9 @@ void join_steps(Analysis& analysis) {
   const bool stalls_recur =
       ranks_stall_in_turn(analysis) || steps_are_micro_batches(analysis.ranks.front()) ||
       (has_stall && log_shows_recurring_stalls(analysis.ranks.front().info.log));
-  analysis.basis = stalls_recur ? Basis::Mean : choose_basis(durations_ns, marks);
+  // The median is of all steps, and the mean of those that count.
+  analysis.basis =
+      stalls_recur || analysis.outdated_steps > 0 ? Basis::Mean : choose_basis(durations_ns, marks);
   analysis.step_ns = analysis.typical_of(recorded_steps_ns(analysis, analysis.basis));
 }
 

@@ -26,6 +26,10 @@ void group_collectives(Analysis& analysis);
 
 void find_stragglers(Analysis& analysis);
 
+/// Warns of what the whole-run log shows and the recorded steps do not, and sets
+/// `is_slower_outside_window`.
+void hold_window_against_log(Analysis& analysis);
+
 /// One step's time, from each rank's. For a median it is the slowest rank's. For a mean it is the
 /// ranks' mean: a stall after one rank's last collective falls in its peers' next step, and the
 /// slowest ranks' times would count it twice.

@@ -175,10 +175,20 @@ void explain_straggler(const Analysis& analysis, const RankSet& peers, Straggler
                         [=](const RankAnalysis& one) { return one.own_work_per_step(on_device); });
   straggler.phase = std::ranges::max(kPhases, {}, [&](Phase phase) { return phases[phase]; });
   straggler.phase_excess_ns = phases[straggler.phase];
-  Nanos longest_ns = straggler.cause_excess_ns * rank.counted_steps / 2;
+  const auto per_step_ns = [&](const RankAnalysis& one, const std::string& range) {
+    Nanos total_ns = 0;
+    for (const Stall& stall : one.stalls) {
+      if (stall.cause == straggler.cause && stall.range == range) total_ns += stall.total_ns;
+    }
+    return total_ns / std::max<std::int64_t>(1, one.counted_steps);
+  };
+  Nanos most_ns = straggler.cause_excess_ns / 2;
   for (const Stall& stall : rank.stalls) {
-    if (stall.cause != straggler.cause || stall.total_ns <= longest_ns) continue;
-    longest_ns = stall.total_ns;
+    if (stall.cause != straggler.cause || stall.total_ns <= most_ns * rank.counted_steps) continue;
+    const Nanos excess_ns =
+        per_step_ns(rank, stall.range) - per_step_ns(analysis.ranks[peers.front()], stall.range);
+    if (excess_ns <= most_ns) continue;
+    most_ns = excess_ns;
     straggler.range = stall.range;
   }
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "analyzer/job/stages.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
@@ -90,25 +91,6 @@ void warn_of_profiler_cost(Analysis& analysis) {
                                                           : ""));
 }
 
-void warn_of_unsteady_window(Analysis& analysis) {
-  const RankAnalysis& rank = analysis.ranks.front();
-  if (rank.steps.empty() || !analysis.has_steps) return;
-  std::vector<Nanos> inside_ns;
-  std::vector<Nanos> after_ns;
-  for (const RunLog::Step& step : rank.info.log.steps) {
-    if (step.number < rank.steps.front().number) continue;
-    const bool inside = std::ranges::binary_search(rank.steps, step.number, {}, &Step::number);
-    (inside ? inside_ns : after_ns).push_back(step.time.length_ns());
-  }
-  if (inside_ns.empty() || after_ns.size() < inside_ns.size()) return;
-  const double ratio = share(median(inside_ns), median(after_ns));
-  if (std::abs(ratio - 1) <= 0.15) return;
-  analysis.warnings.push_back(
-      fmt::format("The window was not steady: its steps took {:.0f}% {} than the {} that followed. "
-                  "Record later steps, with a larger --skip.",
-                  100 * std::abs(ratio - 1), ratio > 1 ? "longer" : "less time", after_ns.size()));
-}
-
 }  // namespace
 
 void add_warnings(Analysis& analysis) {
@@ -133,7 +115,7 @@ void add_warnings(Analysis& analysis) {
         100 * analysis.replay_error));
   }
   warn_of_profiler_cost(analysis);
-  warn_of_unsteady_window(analysis);
+  hold_window_against_log(analysis);
 }
 
 std::string describe_ranks(const std::vector<int>& ranks) {

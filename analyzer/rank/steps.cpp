@@ -182,7 +182,9 @@ void find_steps(const Trace& trace, const Work& work, const Threads& threads,
     durations_ns.push_back(step.time.length_ns());
     rank.steps.push_back(step);
   }
-  std::vector<StepMark> marks = mark_steps(durations_ns);
+  const auto earlier = std::ranges::count_if(
+      rank.steps, [&](const Step& step) { return rank.is_in_earlier_window(step); });
+  std::vector<StepMark> marks = mark_steps(durations_ns, earlier);
   if (ends_with_idle_step(work, rank.steps)) marks.back() = StepMark::WarmUp;
   for (std::size_t i = 0; i < marks.size(); ++i) {
     rank.steps[i].mark = marks[i];
