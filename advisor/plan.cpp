@@ -69,7 +69,8 @@ Nanos present_supply_ns(const Analysis& analysis) {
   const std::optional<LoaderUse> use = find_loader_use(analysis);
   if (!use || !use->preparation || use->workers.value_or(0) == 0) return 0;
   const std::vector<Nanos> steps_ns = simulate(Scenario(analysis)).step_durations_ns;
-  const Nanos supply_ns = use->per_step(use->preparation->length_ns) / use->workers.value_or(1);
+  const Nanos supply_ns = use->per_step(use->preparation->length_ns) /
+                          (use->workers.value_or(1) * (1 + std::ssize(use->other_sites)));
   return steps_ns.empty() ? 0 : std::min(supply_ns, std::ranges::min(steps_ns));
 }
 

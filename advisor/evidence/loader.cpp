@@ -28,25 +28,49 @@ constexpr HandOverRate kOnBareHost{0.5e6, 0.1};
 /// The pinning thread does all of that, and leaves a queue between threads.
 constexpr Nanos kPinnedHandOver = 150 * kMicrosecond;
 
-LoaderUse measure_waits_of(const RankAnalysis& rank) {
-  std::map<std::uint64_t, Nanos> wait_by_loader;
-  LoaderUse use{.rank = &rank};
+/// The waits for one loader, in a rank's counted steps.
+struct LoaderWaits {
   const Episode* example = nullptr;
   std::int64_t batches = 0;
+  Nanos total_ns = 0;
+  Nanos running_ns = 0;  ///< without those for workers that have just been started
+  Interval longest;
+};
+
+std::vector<LoaderWaits> total_waits_by_loader(const RankAnalysis& rank) {
+  std::map<std::uint64_t, LoaderWaits> by_object;
   for (std::size_t e = 0; e < rank.episodes.size(); ++e) {
     const Episode& wait = rank.episodes[e];
     if (wait.activity != Activity::LoaderWait || !rank.is_counted(wait.step)) continue;
-    batches += wait.samples == 0 ? 0 : 1;
+    LoaderWaits& waits = by_object[wait.object];
+    waits.example = &wait;
+    waits.batches += wait.samples == 0 ? 0 : 1;
+    waits.total_ns += wait.time.length_ns();
     if (follows_worker_start(rank, e)) continue;
-    use.wait_per_step_ns += wait.time.length_ns();
-    if (wait.time.length_ns() > use.longest_wait.length_ns()) use.longest_wait = wait.time;
-    const Nanos total_ns = wait_by_loader[wait.object] += wait.time.length_ns();
-    if (example == nullptr || total_ns > wait_by_loader[example->object]) example = &wait;
+    waits.running_ns += wait.time.length_ns();
+    if (wait.time.length_ns() > waits.longest.length_ns()) waits.longest = wait.time;
   }
-  if (example == nullptr || batches == 0) return {.rank = &rank};
-  use.wait_per_step_ns /= rank.counted_steps;
-  use.batches_per_step = share(batches, rank.counted_steps);
-  use.object = example->object;
+  std::vector<LoaderWaits> loaders;
+  for (const auto& entry : by_object) {
+    if (entry.second.batches > 0) loaders.push_back(entry.second);
+  }
+  std::ranges::stable_sort(loaders, std::greater(), &LoaderWaits::total_ns);
+  return loaders;
+}
+
+LoaderUse measure_waits_of(const RankAnalysis& rank) {
+  const std::vector<LoaderWaits> loaders = total_waits_by_loader(rank);
+  if (loaders.empty()) return {.rank = &rank};
+  const Episode* example = loaders.front().example;
+  LoaderUse use{.rank = &rank, .object = example->object, .longest_wait = loaders.front().longest};
+  for (const LoaderWaits& waits : loaders) {
+    if (4 * waits.total_ns < loaders.front().total_ns) break;
+    use.wait_per_step_ns += waits.running_ns / rank.counted_steps;
+    use.batches_per_step += share(waits.batches, rank.counted_steps);
+    if (waits.example == example) continue;
+    const ObjectSettings* other = find_settings(rank, "dataloader", waits.example->object);
+    use.other_sites.push_back(other != nullptr ? other->site : SourceSite());
+  }
   use.settings = use.object == 0 ? nullptr : find_settings(rank, "dataloader", use.object);
   if (use.settings != nullptr) use.workers = use.settings->get<std::int64_t>("num_workers");
   if (!use.workers &&
@@ -71,6 +95,7 @@ std::optional<Preparation> measure_preparation(const LoaderUse& use) {
   Preparation preparation;
   for (const Episode& fetch : use.rank->fetches) {
     if (fetch.object != use.object && fetch.object != 0) continue;
+    if (fetch.step != kNoIndex && !use.rank->is_counted(fetch.step)) continue;
     fetches.push_back(&fetch);
     lengths_ns.push_back(
         std::max<Nanos>(0, fetch.time.length_ns() - fetch.run_queue_ns.value_or(0)));
@@ -83,6 +108,7 @@ std::optional<Preparation> measure_preparation(const LoaderUse& use) {
         .longest = use.longest_wait};
   }
   preparation.length_ns = mean(lengths_ns);
+  preparation.lengths_ns = std::move(lengths_ns);
   if (const auto cpu_ns = mean_of_known(fetches, &Episode::cpu_ns)) {
     preparation.cpu_ns = std::llround(*cpu_ns);
   }
@@ -112,8 +138,10 @@ std::optional<LoaderUse> find_loader_use(const Analysis& analysis) {
   uses.reserve(analysis.ranks.size());
   for (const RankAnalysis& rank : analysis.ranks) uses.push_back(measure_waits_of(rank));
   if (uses.empty()) return std::nullopt;
-  LoaderUse worst = std::ranges::max(uses, {}, &LoaderUse::wait_per_step_ns);
-  if (worst.wait_per_step_ns == 0) return std::nullopt;
+  LoaderUse worst = std::ranges::max(uses, {}, [](const LoaderUse& use) {
+    return std::pair(use.wait_per_step_ns, use.batches_per_step);
+  });
+  if (worst.batches_per_step == 0) return std::nullopt;
   worst.preparation = measure_preparation(worst);
   measure_batch_size(worst);
   for (const LoaderUse& use : uses) {

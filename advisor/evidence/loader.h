@@ -13,6 +13,7 @@ struct Preparation {
   std::optional<double> read_calls;
   std::optional<double> read_bytes;
   Interval longest;
+  std::vector<Nanos> lengths_ns;  ///< of each batch, in order
 };
 
 /// Means over the counted steps of the rank that waits longest.
@@ -21,6 +22,8 @@ struct LoaderUse {
   std::uint64_t object = 0;
   const ObjectSettings* settings = nullptr;  ///< null if they were not recorded
   std::optional<std::int64_t> workers;       ///< empty if there are some, but the count is unknown
+  /// Of other loaders that are waited for a quarter as long or more. The figures include them.
+  std::vector<SourceSite> other_sites;
   double batches_per_step = 0;
   Nanos wait_per_step_ns = 0;
   Interval longest_wait;

@@ -29,6 +29,10 @@ void merge_longest(const StallsByStep& rank, StallsByStep& job) {
 StallRecord total_stalls(const StallsByStep& stalls, std::int64_t steps) {
   StallRecord record{.count = std::ssize(stalls), .steps = steps};
   for (const auto& stall : stalls) record.total_ns += stall.second;
+  record.interval_steps =
+      record.count < 2
+          ? steps
+          : std::llround(share(stalls.rbegin()->first - stalls.begin()->first, record.count - 1));
   return record;
 }
 
@@ -51,7 +55,9 @@ StallsByStep stalls_in_window(const RankAnalysis& rank, Activity activity, Recur
     }
     stalls[rank.steps[episode.step].number] += episode.time.length_ns();
     note_stall(rank, episode.time, found);
-    if (found.longest == episode.time) found.site = episode.site;
+    if (found.longest != episode.time) continue;
+    found.site = episode.site;
+    found.name = episode.name;
   }
   return stalls;
 }
@@ -165,9 +171,9 @@ Finding describe_stalls(const RecurringStalls& stalls, std::string title,
                         std::string_view subject) {
   const StallRecord& record = stalls.record();
   const std::string how_often =
-      record.interval_steps() <= 1
+      record.interval_steps <= 1
           ? "in most steps"
-          : fmt::format("every {}", format_count(record.interval_steps(), "step"));
+          : fmt::format("every {}", format_count(record.interval_steps, "step"));
   const std::string text = fmt::format(
       "{} for {} {}: {} a step on average, from {} in the {}.", subject,
       format_duration(record.each_ns()), how_often, format_duration(record.per_step_ns()),

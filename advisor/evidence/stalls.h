@@ -8,15 +8,13 @@
 namespace stepscope {
 
 struct StallRecord {
-  std::int64_t count = 0;  ///< of the steps in which some rank stalls
-  std::int64_t steps = 0;  ///< over which they are spread
-  Nanos total_ns = 0;      ///< of the longest rank's stall in each of those
+  std::int64_t count = 0;           ///< of the steps in which some rank stalls
+  std::int64_t steps = 0;           ///< over which they are spread
+  Nanos total_ns = 0;               ///< of the longest rank's stall in each of those
+  std::int64_t interval_steps = 0;  ///< from one to the next, on average
 
   [[nodiscard]] Nanos each_ns() const { return count > 0 ? total_ns / count : 0; }
   [[nodiscard]] Nanos per_step_ns() const { return steps > 0 ? total_ns / steps : 0; }
-  [[nodiscard]] std::int64_t interval_steps() const {
-    return count > 0 ? (steps + count / 2) / count : 0;
-  }
 };
 
 struct RecurringStalls {
@@ -25,7 +23,8 @@ struct RecurringStalls {
   std::vector<int> ranks;
   int longest_rank = 0;
   Interval longest;
-  SourceSite site;  ///< of the longest in the window
+  SourceSite site;   ///< of the longest in the window
+  std::string name;  ///< likewise
 
   [[nodiscard]] const StallRecord& record() const { return whole_run ? *whole_run : window; }
 };

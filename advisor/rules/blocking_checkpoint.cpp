@@ -45,12 +45,12 @@ RuleResult check_blocking_checkpoint(const RuleContext& context) {
 
   // A write in the background must still end before the next one begins.
   const Nanos step_ns = context.step_with(shorten_stalls(Activity::Checkpoint, 0));
-  const double overrun = 1 - share(saves.interval_steps() * step_ns, saves.each_ns());
+  const double overrun = 1 - share(saves.interval_steps * step_ns, saves.each_ns());
   const double kept = saves_less_often ? 0.1 : std::max(kSnapshotShare, overrun);
   if (kept > kSnapshotShare) {
     finding.evidence.push_back(
         {fmt::format("The steps between two saves take only {}, so save less often too.",
-                     format_duration(saves.interval_steps() * step_ns))});
+                     format_duration(saves.interval_steps * step_ns))});
   }
   Gain gain{.expected = shorten_stalls(Activity::Checkpoint, kept),
             .optimistic = shorten_stalls(Activity::Checkpoint, std::max(0.0, kept - 0.1)),

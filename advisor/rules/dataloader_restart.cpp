@@ -14,7 +14,8 @@ namespace {
 
 bool restarts_workers(const LoaderUse& use) {
   return use.settings != nullptr && use.workers > 0 &&
-         use.settings->get<bool>("persistent_workers") == false &&
+         (use.settings->get<bool>("persistent_workers") == false ||
+          use.settings->get<std::int64_t>("objects") > 1) &&
          use.settings->get<std::int64_t>("epochs") > 1;
 }
 
@@ -28,7 +29,8 @@ Edit keep_workers(Nanos first_batch_ns) {
         state.duration_ns =
             std::min<Nanos>(state.duration_ns, std::llround(part * static_cast<double>(most_ns)));
       };
-      if (node.activity == Activity::LoaderStart) cap(first_batch_ns / 2);
+      if (node.activity == Activity::LoaderStart)
+        cap(rank.episodes[node.subject].name == "stop workers" ? 0 : first_batch_ns / 2);
       if (node.activity != Activity::LoaderWait) return;
       if (follows_worker_start(rank, node.subject)) cap(first_batch_ns / 2);
       // The call that finds the epoch at its end joins the workers.
@@ -64,7 +66,11 @@ RuleResult check_dataloader_restart(const RuleContext& context) {
                 ", made once before the loop";
   finding.risk =
       "Workers keep their copy of the dataset, and miss changes made to it between epochs.";
-  finding.changes = {{"dataloader.persistent_workers", "true"}};
+  // The workers of a loader that is made anew go with it, whatever its settings.
+  if (use->settings->get<std::int64_t>("objects").value_or(1) == 1)
+    finding.changes = {{"dataloader.persistent_workers", "true"}};
+  if (stalls->record().interval_steps <= 1 && use->batches_per_step < 1.5)
+    finding.fix += ". Keep one iterator too: each iter(loader) starts an epoch";
   Gain gain{.expected = keep_workers(first_batch_ns),
             .optimistic = keep_workers(first_batch_ns / 2),
             .pessimistic = keep_workers(2 * first_batch_ns)};

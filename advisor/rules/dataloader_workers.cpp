@@ -6,6 +6,8 @@
 #include "advisor/evidence/crowding.h"
 #include "advisor/evidence/framework.h"
 #include "advisor/evidence/loader.h"
+#include "advisor/evidence/loader_queue.h"
+#include "advisor/evidence/settings.h"
 #include "advisor/format.h"
 #include "advisor/rule.h"
 #include "analyzer/statistics.h"
@@ -50,22 +52,82 @@ std::string risk_of_workers(const LoaderUse& use) {
              : "";
 }
 
+std::optional<std::int64_t> loader_setting(const LoaderUse& use, std::string_view key) {
+  constexpr std::int64_t kMostCredible = 1 << 30;
+  const auto value = use.settings != nullptr ? use.settings->get<std::int64_t>(key) : std::nullopt;
+  return value > 0 && value < kMostCredible ? value : std::nullopt;
+}
+
+void prescribe_queue(const LoaderUse& use, LoaderQueue queue, bool deeper, Finding& finding) {
+  std::vector<std::string> arguments{fmt::format("num_workers={}", queue.workers),
+                                     "persistent_workers=True"};
+  finding.changes = {{"dataloader.num_workers", std::to_string(queue.workers)},
+                     {"dataloader.persistent_workers", "true"}};
+  if (deeper) {
+    arguments.push_back(fmt::format("prefetch_factor={}", queue.prefetch));
+    finding.changes.push_back({"dataloader.prefetch_factor", std::to_string(queue.prefetch)});
+    finding.evidence.back().text +=
+        fmt::format(" Some take up to {}, which a deeper queue bridges.",
+                    format_duration(std::ranges::max(use.preparation->lengths_ns)));
+  }
+  finding.fix = word_loader_arguments(use.settings, arguments);
+  for (const SourceSite& site : use.other_sites) {
+    finding.fix += site.file.empty() ? ", and likewise for the other loader"
+                                     : ", and likewise at " + format_site(site);
+  }
+}
+
 /// Returns the time in which the advised workers deliver a step's batches, or nothing if the
 /// present ones are enough.
 std::optional<Nanos> advise_count(const RuleContext& context, const LoaderUse& use, Nanos pace_ns,
                                   Finding& finding) {
   const Preparation& batch = *use.preparation;
-  const Nanos work_ns =
-      use.per_step(context.has_planned("small-files") ? batch.cpu_ns.value_or(0) : batch.length_ns);
-  const auto workers =
-      std::max<std::int64_t>(2, std::llround(std::ceil(kWorkerHeadroom * share(work_ns, pace_ns))));
-  if (workers <= *use.workers) return std::nullopt;
+  const bool packed = context.has_planned("small-files");
+  const Nanos batch_ns = packed ? batch.cpu_ns.value_or(0) : batch.length_ns;
+  const std::vector<Nanos> lengths_ns = packed ? std::vector<Nanos>() : batch.lengths_ns;
+  // Each loader has workers of its own.
+  const double batches = share(use.batches_per_step, use.other_sites.size() + 1);
+  const Nanos batch_pace_ns = std::llround(share(pace_ns, batches));
+  const std::optional<std::int64_t> epoch_batches = loader_setting(use, "length");
+  std::int64_t workers = std::llround(std::ceil(kWorkerHeadroom * share(batch_ns, batch_pace_ns)));
+  workers = std::max<std::int64_t>(2, std::min(workers, epoch_batches.value_or(workers)));
+  const LoaderQueue present{*use.workers, loader_setting(use, "prefetch_factor").value_or(2)};
+  const LoaderQueue queue = choose_queue({std::max(workers, present.workers), present.prefetch},
+                                         lengths_ns, batch_pace_ns);
+  if (queue.workers == present.workers && queue.prefetch == present.prefetch) return std::nullopt;
   describe_preparation(use, finding);
-  finding.fix = word_loader_arguments(
-      use.settings, {fmt::format("num_workers={}", workers), "persistent_workers=True"});
-  finding.changes = {{"dataloader.num_workers", std::to_string(workers)},
-                     {"dataloader.persistent_workers", "true"}};
-  return work_ns / workers;
+  prescribe_queue(use, queue, queue.prefetch > present.prefetch, finding);
+
+  Nanos period_ns = simulate_queue_ns(queue, lengths_ns, batch_pace_ns);
+  // Even persistent workers begin an epoch with nothing prepared.
+  if (epoch_batches && loader_setting(use, "epochs") > 1) period_ns += batch_ns / *epoch_batches;
+  // Where the queue keeps up, a later fix may make the step as short as the workers allow.
+  const bool keeps_up = period_ns <= batch_pace_ns + batch_pace_ns / 25;
+  return std::llround(batches *
+                      static_cast<double>(keeps_up ? batch_ns / queue.workers : period_ns));
+}
+
+/// The training thread waits for that thread, and not for the loader, so no gain can be replayed.
+RuleResult check_prefetching_thread(const Analysis& analysis) {
+  const RankAnalysis& rank = analysis.ranks.front();
+  Nanos recorded_ns = 0;
+  for (const Step& step : rank.steps) recorded_ns += step.host.length_ns();
+  const double waiting = std::min(1.0, share(rank.data_wait_ns.value_or(0), recorded_ns));
+  const double idle = share(analysis.typical[Cause::OtherHost], analysis.typical.total_ns());
+  if (waiting < 0.9 || idle < 0.2) return NothingFound{};
+  const ObjectSettings* loader = find_settings(rank, "dataloader");
+  return Proposal{
+      .finding = {
+          .title = "A prefetching thread never gets ahead of the DataLoader",
+          .fix = word_loader_arguments(loader, {"num_workers=<more than now>"}),
+          .site = loader != nullptr ? loader->site : SourceSite(),
+          .evidence = {
+              {fmt::format(
+                   "Another thread than the training thread waits for batches {} of the time, and "
+                   "{} of the "
+                   "step is other host work, which is likely to be waiting for that thread.",
+                   format_percent(waiting), format_percent(idle)),
+               100 * waiting, "%", rank.info.rank}}}};
 }
 
 /// Workers that never rest deliver a step's batches in a step's time.
@@ -102,7 +164,8 @@ void charge_uploads(Scenario& scenario, double ns_per_byte) {
 RuleResult check_dataloader_workers(const RuleContext& context) {
   const std::optional<LoaderUse> use = find_loader_use(context.analysis);
   if (!use) {
-    if (context.analysis.ranks.front().visible.loader) return NothingFound{};
+    if (context.analysis.ranks.front().visible.loader)
+      return check_prefetching_thread(context.analysis);
     return NotChecked{"The trace shows no DataLoader. `stepscope record` sees every one."};
   }
   const HandOver hand_over = hand_over_cost(*use);
@@ -160,7 +223,8 @@ Rule dataloader_workers_rule() {
               "batch over takes. num_workers=0 alone is no finding.",
           .fix =
               "Set num_workers to a batch's preparation time over the predicted step, with a "
-              "quarter to spare. The count is per rank. Where the present count was not "
+              "quarter to spare, and raise prefetch_factor where some batches take far longer. "
+              "The count is per rank. Where the present count was not "
               "recorded, the fix is a factor.",
           .gain =
               "Replay. Each wait shrinks to the cost of a hand-over, plus the CPU time that "

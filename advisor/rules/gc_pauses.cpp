@@ -1,5 +1,6 @@
 #include "advisor/evidence/settings.h"
 #include "advisor/evidence/stalls.h"
+#include "advisor/format.h"
 #include "advisor/rule.h"
 
 namespace stepscope {
@@ -22,6 +23,8 @@ RuleResult check_gc_pauses(const RuleContext& context) {
   if (!frozen) {
     finding.fix = "gc.collect(); gc.freeze()  # once, just before the training loop";
     finding.changes = {{"torch.gc_frozen", "true"}};
+    if (stalls->name == "gc.collect" && !stalls->site.file.empty())
+      finding.fix += "; or take the gc.collect() at " + format_site(stalls->site) + " out of it";
   } else if (automatic) {
     finding.fix = "gc.disable(), and call gc.collect() only every 1000 steps, on all ranks at once";
     finding.risk = "Tensors in reference cycles keep their memory until the next collection.";

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "advisor/evidence/crowding.h"
 #include "advisor/evidence/loader.h"
@@ -63,6 +64,11 @@ RuleResult check_preprocessing(const RuleContext& context) {
       "rank {} cores.",
       context.analysis.has_gpu() ? ", or move that work to the GPU with NVIDIA DALI" : "",
       (worker_ns + rest_ns - 1) / rest_ns + 1);
+  if (use->workers == 0 && share(limit_ns, context.step_ns) < 0.9) {
+    finding.fix +=
+        fmt::format(" Until then, num_workers={} gets near {}.",
+                    std::max<std::int64_t>(2, std::llround(*cores)), format_duration(limit_ns));
+  }
   finding.risk = "Random augmentation must stay outside what is cached, or every epoch repeats it.";
   return Proposal{
       .finding = std::move(finding),

@@ -31,7 +31,11 @@ std::vector<std::string_view> root_causes_of(Cause cause) {
 std::string word_straggler_fix(const Analysis& analysis, const Straggler& straggler) {
   const RankAnalysis& rank = analysis.ranks[straggler.rank];
   const std::string where = rank.info.machine.host.empty() ? "its host" : rank.info.machine.host;
-  const Nanos run_queue_ns = measure_thread_load(rank).value_or(ThreadLoad()).run_queue_ns;
+  const auto queued_ns = [](const RankAnalysis& one) {
+    return measure_thread_load(one).value_or(ThreadLoad()).run_queue_ns;
+  };
+  const Nanos run_queue_ns =
+      queued_ns(rank) - queued_ns(*std::ranges::min_element(analysis.ranks, {}, queued_ns));
   if (straggler.cause == Cause::DataLoading) {
     return fmt::format("Check the storage on {}, and whether this rank's samples are larger",
                        where);
@@ -43,8 +47,10 @@ std::string word_straggler_fix(const Analysis& analysis, const Straggler& stragg
         where);
   }
   if (2 * run_queue_ns > straggler.cause_excess_ns) {
-    return fmt::format("Its training thread lacks a core for {} a step. See what else runs on {}.",
-                       format_duration(run_queue_ns), where);
+    return fmt::format(
+        "Its training thread lacks a core for {} a step more than a peer's. See what else runs on "
+        "{}.",
+        format_duration(run_queue_ns), where);
   }
   return fmt::format(
       "Look for work that only this rank does, such as logging or larger inputs. Then check its "

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "advisor/evidence/framework.h"
 #include "analyzer/statistics.h"
 
 namespace stepscope {
@@ -83,11 +84,18 @@ Fix with_value(Fix fix, const std::string& key, const std::string& value) {
   return fix;
 }
 
+Fix first_workers(const ObjectSettings& loader) {
+  return {.rule = "dataloader-workers",
+          .line = word_loader_arguments(&loader, {"num_workers=2", "persistent_workers=True"}),
+          .site = loader.site,
+          .changes = {{kWorkersKey, "2"}, {"dataloader.persistent_workers", "true"}}};
+}
+
 Fix deeper_prefetch(const std::string& rule, const ObjectSettings& loader) {
   const std::int64_t depth =
       2 * loader.get<std::int64_t>("prefetch_factor").value_or(kDefaultPrefetch);
   return {.rule = rule,
-          .line = fmt::format("DataLoader(..., prefetch_factor={})", depth),
+          .line = word_loader_arguments(&loader, {fmt::format("prefetch_factor={}", depth)}),
           .site = loader.site,
           .risk = "The batches that wait take twice the host memory.",
           .changes = {{kPrefetchKey, std::to_string(depth)}}};

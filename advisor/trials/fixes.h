@@ -29,6 +29,9 @@ std::optional<std::int64_t> workers_of(const Fix& fix);
 /// The fix with another value for a key that it sets, also in its line, and with no prediction.
 Fix with_value(Fix fix, const std::string& key, const std::string& value);
 
+/// For a loader that has none.
+Fix first_workers(const ObjectSettings& loader);
+
 /// The fix that doubles the batches which each of that loader's workers keeps ready.
 Fix deeper_prefetch(const std::string& rule, const ObjectSettings& loader);
 

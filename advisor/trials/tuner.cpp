@@ -32,6 +32,7 @@ class Tuner {
     warn_of_blind_checks();
     // The search for workers gains least, and its answer moves with every other fix.
     while (const std::optional<WorkerTrial> advised = try_advice()) search_workers(*advised);
+    try_first_workers();
     if (std::ranges::count(tuning_.attempts, FixVerdict::Kept, &Attempt::verdict) > 1) {
       // The baseline's trials are long past by now.
       if (run_baseline()) run_best();
@@ -71,6 +72,20 @@ class Tuner {
       if (workers_of(*fix) > 0) advised = {*fix, verdict, before};
     }
     return advised;
+  }
+
+  /// The best fix for a slow loader may need an edit, and workers then still gain something.
+  void try_first_workers() {
+    const std::vector<Finding>& findings = best_.back().findings;
+    const std::optional<ObjectSettings> loader = best_.back().loader;
+    const bool needs_edit = std::ranges::any_of(findings, [](const Finding& finding) {
+      return finding.rule == "preprocessing" || finding.rule == "small-files";
+    });
+    if (!loader || !needs_edit || tuning_.cut_short || !waits_for_batches() ||
+        present_workers() != 0)
+      return;
+    const Fix fix = first_workers(*loader);
+    if (is_new(fix) && !faulty_rules_.contains(fix.rule)) search_workers({fix, attempt(fix), 0});
   }
 
   /// By the newest analysis of the job with all that is kept.

@@ -4,12 +4,13 @@ The planted faults are many times the step, and several share a run, so that the
 hold on a busy machine. bench/advice.py judges the predictions.
 """
 
-import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.support.command import stepscope
+from tests.support.command import json_report
 from tests.support.recording import record, source_line
 from workloads.faults import train_command
 
@@ -39,7 +40,7 @@ def advise(tmp_path):
         folder = tmp_path / "run"
         job = record(folder, command, f"--skip 2 --steps {steps}", env={"GLOO_SOCKET_IFNAME": "lo"})
         assert job.returncode == 0, job.stderr
-        report = json.loads(stepscope("analyze", folder, "--format", "json").stdout)
+        report = json_report(folder)
         listed = report["findings"] + (report["masked"] if with_masked else [])
         return {finding["rule"]: finding for finding in listed}
 
@@ -55,6 +56,7 @@ def test_recurring_stalls_and_lapses_are_found_at_their_lines(advise):
     assert found["blocking-checkpoint"]["ranks"] == [0]
     assert "DataLoader(" in source_line(found["dataloader-restart"])
     assert "gc.freeze()" in found["gc-pauses"]["fix"]
+    assert "gc.collect() at housekeeping.py" in found["gc-pauses"]["fix"]
 
 
 def test_the_same_job_without_the_mistakes_gets_none_of_that(advise):
@@ -79,6 +81,18 @@ def test_a_loader_that_reads_small_files_needs_shards_first(advise):
 def test_a_loader_that_computes_on_too_few_cores_needs_less_work(advise):
     found = advise(f"{SMALL_CNN} --load-cpu-ms 100", "python", one_core=True)
     assert set(found) & LOADER_RULES == {"preprocessing"}
+
+
+@pytest.mark.parametrize(
+    ("misuse", "rule"),
+    [("from_new_iterators", "dataloader-restart"), ("prefetched", "dataloader-workers")],
+)
+def test_a_loader_outside_the_usual_loop(misuse, rule, tmp_path):
+    job = [sys.executable, Path(__file__).with_name("loader_job.py"), misuse]
+    assert record(tmp_path, job, "--skip 2 --steps 8").returncode == 0
+    finding = json_report(tmp_path)["findings"][0]
+    assert finding["rule"] == rule
+    assert "DataLoader(" in source_line(finding)
 
 
 def test_more_threads_than_cores(advise):

@@ -95,6 +95,12 @@ TEST(Tuner, SearchesBeyondTheAdvisedWorkers) {
   EXPECT_EQ(tuning.kept_fixes().front().line, "num_workers=5");
 }
 
+TEST(Tuner, TriesWorkersWhereTheBestFixNeedsAnEdit) {
+  MadeUpJob job = job_that_waits();
+  job.findings = {{.rule = "preprocessing"}};
+  EXPECT_THAT(job.tuned().kept_rules(), ElementsAre("dataloader-workers"));
+}
+
 TEST(Tuner, TriesFewerWorkersWhereMemoryRunsOut) {
   MadeUpJob job = job_that_waits();
   job.alter = [](const Overrides& overrides, Trial& trial) {

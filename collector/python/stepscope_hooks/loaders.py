@@ -27,6 +27,7 @@ _SAMPLER_LINKS = ("batch_sampler", "sampler", "_sampler", "_batch_sampler")
 _origins: dict[int, tuple[Site, str | None]] = {}
 _settings_by_iterator: dict[int, Settings] = {}
 _origins_by_dataset: dict[int, tuple[Site, str | None]] = {}
+_iterated: dict[int, bool] = {}
 _set_epoch_calls: dict[int, int] = {}
 _watched_classes: set[type] = set()
 _awaiting_indices: Settings | None = None
@@ -123,6 +124,9 @@ def _before_epoch(args: Arguments, _kwargs: Keywords) -> _Call | None:
         return None
     entry = _settings_of(args[0])
     entry.count("epochs")
+    if id(args[0]) not in _iterated:
+        _remember(_iterated, args[0], True)
+        entry.count("objects")
     _starting, _awaiting_indices = True, None if "sample_digest" in entry.values else entry
     _index_hook.switch(_awaiting_indices is not None)
     if entry.values.get("num_workers"):
@@ -183,6 +187,20 @@ def _write_wait(entry: Settings, start: Mark, end: Mark, batch: Any) -> None:
     native.write_range(native.LOADER_WAIT, name, start, end, user_site(), entry.id, samples)
 
 
+def _before_shutdown(args: Arguments, _kwargs: Keywords) -> tuple[Settings, Mark] | None:
+    """Only for an iterator that is dropped part-way. At an epoch's end it is part of the wait."""
+    entry = _settings_by_iterator.get(id(args[0]))
+    if entry is None or not (state.recording and state.is_in_loop()) or args[0]._shutdown:
+        return None
+    return entry, native.mark(False)
+
+
+def _after_shutdown(call: tuple[Settings, Mark], _result: Any) -> None:
+    entry, start = call
+    end = native.mark(False)
+    native.write_range(native.LOADER_START, "stop workers", start, end, user_site(), entry.id)
+
+
 def _before_indices(_args: Arguments, _kwargs: Keywords) -> Settings | None:
     return _awaiting_indices
 
@@ -220,5 +238,7 @@ def _watch_class(owner: type, name: str, before: Any, after: Any) -> None:
 def install() -> None:
     observe(DataLoader, "__init__", after=_on_loader_made)
     _watch_class(DataLoader, "__iter__", _before_epoch, _after_epoch)
+    with_workers = torch_loaders._MultiProcessingDataLoaderIter
+    observe(with_workers, "_shutdown_workers", _before_shutdown, _after_shutdown)
     observe(DistributedSampler, "__init__", after=_on_sampler_made)
     observe(DistributedSampler, "set_epoch", after=_on_set_epoch)

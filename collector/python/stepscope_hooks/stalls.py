@@ -19,20 +19,24 @@ _SHORTEST_RECORDED_COLLECTION_NS = 20_000
 _SHORTEST_LOGGED_COLLECTION_NS = 1_000_000
 
 _collection_start_ns = 0
+_was_asked_for = False
 _inside = threading.local()
 
 
 def _on_collection(phase: str, details: dict[str, int]) -> None:
-    global _collection_start_ns
+    global _collection_start_ns, _was_asked_for
     now_ns = monotonic_ns()
     if phase == "start":
         _collection_start_ns = now_ns
+        # Python collects by itself only once the youngest generation is over its threshold.
+        _was_asked_for = state.recording and gc.get_count()[0] < gc.get_threshold()[0]
         return
     length_ns = now_ns - _collection_start_ns
     if length_ns < _SHORTEST_RECORDED_COLLECTION_NS or not training.begun:
         return
     if state.recording:
-        name = f"garbage collection (generation {details['generation']})"
+        generation = details["generation"]
+        name = "gc.collect" if _was_asked_for else f"garbage collection (generation {generation})"
         start, end = (_collection_start_ns, None), (now_ns, None)
         native.write_range(native.GARBAGE_COLLECTION, name, start, end, user_site())
     if length_ns >= _SHORTEST_LOGGED_COLLECTION_NS:
