@@ -19,7 +19,7 @@ from workloads.faults import FAULT_BY_RULE, train_command
 
 FAULTS = [FAULT_BY_RULE[rule] for rule in ("dataloader-workers", "gc-pauses", "debug-mode")]
 TARGET = 0.9
-ROUNDS = 3
+ROUNDS = 9
 
 
 def job(flags: list[str]) -> list[str]:
@@ -50,9 +50,11 @@ def recovered_share(settings_file: str) -> float:
     tuned = [str(STEPSCOPE), "run", "--settings", settings_file, "--", *FAULTY]
     commands = {"faulty": FAULTY, "tuned": tuned, "fixed by hand": BY_HAND}
     rates: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(ROUNDS):
+    for number in range(ROUNDS):
         for name, command in commands.items():
-            rates[name].append(samples_per_s(command))
+            # The faulty job is slow, and its noise matters little.
+            if name != "faulty" or number % 3 == 0:
+                rates[name].append(samples_per_s(command))
     for name, runs in rates.items():
         print(f"  {name:14}{statistics.median(runs):7.0f} samples/s, the median of {runs}")
     faulty, by_tune, by_hand = (statistics.median(runs) for runs in rates.values())
