@@ -69,8 +69,8 @@ Nanos present_supply_ns(const Analysis& analysis) {
   const std::optional<LoaderUse> use = find_loader_use(analysis);
   if (!use || !use->preparation || use->workers.value_or(0) == 0) return 0;
   const std::vector<Nanos> steps_ns = simulate(Scenario(analysis)).step_durations_ns;
-  const Nanos supply_ns = use->per_step(use->preparation->length_ns) /
-                          (use->workers.value_or(1) * (1 + std::ssize(use->other_sites)));
+  const Nanos supply_ns =
+      use->per_step(use->preparation->length_ns) / (use->workers.value_or(1) * use->loaders());
   return steps_ns.empty() ? 0 : std::min(supply_ns, std::ranges::min(steps_ns));
 }
 
@@ -167,6 +167,12 @@ class Planner {
     }
   }
 
+  [[nodiscard]] bool follows_a_model() const {
+    if (advice_.findings.empty()) return false;
+    const std::optional<Prediction>& above = advice_.findings.back().prediction;
+    return above && above->method == Method::Model;
+  }
+
   void take(Candidate candidate) {
     const Gain& gain = *candidate.proposal->gain;
     if (!optimistic_) optimistic_ = pessimistic_ = expected_;
@@ -180,12 +186,11 @@ class Planner {
                           .assumption = gain.assumption,
                           .batch_factor = gain.batch_factor};
     // A prediction includes the fixes above it, and so whatever they assume.
-    if (builds_on_model_ && prediction.method == Method::Replay) {
+    if (follows_a_model() && prediction.method == Method::Replay) {
       prediction.method = Method::Model;
       prediction.assumption += prediction.assumption.empty() ? "" : " ";
       prediction.assumption += "The modelled fixes above gain what is predicted.";
     }
-    builds_on_model_ = prediction.method == Method::Model;
     step_ns_ = predict_step_ns(expected_);
     outside_window_ns_ -= candidate.outside_window_ns;
     if (candidate.outside_window_ns != 0) kept_outside_ns_ += gain.outside_window_kept_ns;
@@ -262,7 +267,6 @@ class Planner {
   Nanos outside_window_ns_ = 0;
   Nanos kept_outside_ns_ = 0;  ///< the part of that which the fixes taken are assumed to leave
   Basis basis_;
-  bool builds_on_model_ = false;
   Advice advice_;
 };
 

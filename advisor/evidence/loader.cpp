@@ -187,14 +187,14 @@ HandOver hand_over_cost(const LoaderUse& use) {
   const double virtual_ns = cost_ns(kOnVirtualHost);
   // The two differ by a factor, so what lies between them is their geometric mean.
   const Nanos between_ns = std::llround(std::sqrt(bare_ns * virtual_ns));
-  if (use.rank != nullptr && use.rank->info.machine.is_virtual == true)
+  if (use.rank->info.machine.is_virtual == true)
     return {between_ns, std::llround(virtual_ns), std::llround(1.5 * virtual_ns)};
   return {std::llround(bare_ns), between_ns, std::llround(virtual_ns)};
 }
 
 Nanos worker_cpu_per_batch_ns(const LoaderUse& use) {
   // A worker spends about as much on sending a batch as the training thread on receiving it.
-  return use.preparation.value_or(Preparation()).cpu_ns.value_or(0) + hand_over_cost(use).usual_ns;
+  return (use.preparation ? use.preparation->cpu_ns.value_or(0) : 0) + hand_over_cost(use).usual_ns;
 }
 
 void cap_loader_waits(Scenario& scenario, Nanos wait_ns) {

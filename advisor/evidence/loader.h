@@ -32,6 +32,7 @@ struct LoaderUse {
   bool pinned = false;
   std::vector<int> ranks;  ///< those that wait at least half as long
 
+  [[nodiscard]] std::int64_t loaders() const { return 1 + std::ssize(other_sites); }
   /// A time for each batch, as a time for each step.
   [[nodiscard]] Nanos per_step(Nanos batch_ns) const {
     return static_cast<Nanos>(batches_per_step * static_cast<double>(batch_ns));

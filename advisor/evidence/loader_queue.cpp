@@ -32,7 +32,7 @@ LoaderQueue choose_queue(LoaderQueue least, const std::vector<Nanos>& lengths_ns
   std::pair best(simulate_queue_ns(least, lengths_ns, pace_ns), least);
   for (std::int64_t more = 0; more <= std::min<std::int64_t>(least.workers, 8); ++more) {
     for (const std::int64_t deeper : {1, 2, 4}) {
-      if (best.first <= pace_ns + pace_ns / 25) return best.second;
+      if (keeps_pace(best.first, pace_ns)) return best.second;
       const LoaderQueue queue{least.workers + more, least.prefetch * deeper};
       const Nanos period_ns = simulate_queue_ns(queue, lengths_ns, pace_ns);
       if (period_ns < best.first - best.first / 50) best = {period_ns, queue};

@@ -18,8 +18,12 @@ struct LoaderQueue {
 /// training on one takes `pace_ns`. The longest counts only as the next longest: one is no pattern.
 Nanos simulate_queue_ns(LoaderQueue queue, std::vector<Nanos> lengths_ns, Nanos pace_ns);
 
-/// The smallest queue from `least` up that all but keeps that pace, or else the best of those
-/// tried.
+/// To within 4%.
+constexpr bool keeps_pace(Nanos period_ns, Nanos pace_ns) {
+  return period_ns <= pace_ns + pace_ns / 25;
+}
+
+/// The smallest queue from `least` up that keeps that pace, or else the best of those tried.
 LoaderQueue choose_queue(LoaderQueue least, const std::vector<Nanos>& lengths_ns, Nanos pace_ns);
 
 }  // namespace stepscope

@@ -86,7 +86,7 @@ std::optional<Nanos> advise_count(const RuleContext& context, const LoaderUse& u
   const Nanos batch_ns = packed ? batch.cpu_ns.value_or(0) : batch.length_ns;
   const std::vector<Nanos> lengths_ns = packed ? std::vector<Nanos>() : batch.lengths_ns;
   // Each loader has workers of its own.
-  const double batches = share(use.batches_per_step, use.other_sites.size() + 1);
+  const double batches = share(use.batches_per_step, use.loaders());
   const Nanos batch_pace_ns = std::llround(share(pace_ns, batches));
   const std::optional<std::int64_t> epoch_batches = loader_setting(use, "length");
   std::int64_t workers = std::llround(std::ceil(kWorkerHeadroom * share(batch_ns, batch_pace_ns)));
@@ -102,7 +102,7 @@ std::optional<Nanos> advise_count(const RuleContext& context, const LoaderUse& u
   // Even persistent workers begin an epoch with nothing prepared.
   if (epoch_batches && loader_setting(use, "epochs") > 1) period_ns += batch_ns / *epoch_batches;
   // Where the queue keeps up, a later fix may make the step as short as the workers allow.
-  const bool keeps_up = period_ns <= batch_pace_ns + batch_pace_ns / 25;
+  const bool keeps_up = keeps_pace(period_ns, batch_pace_ns);
   return std::llround(batches *
                       static_cast<double>(keeps_up ? batch_ns / queue.workers : period_ns));
 }

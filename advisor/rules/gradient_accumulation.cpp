@@ -23,23 +23,17 @@ std::optional<double> peak_memory_share(const RankAnalysis& rank) {
 }
 
 std::string word_accumulation_fix(const RankAnalysis& rank, std::int64_t micro_batches) {
-  switch (framework_of(rank)) {
-    case Framework::Transformers:
-      return fmt::format("TrainingArguments(..., gradient_accumulation_steps={})", micro_batches);
-    case Framework::Accelerate:
-      return fmt::format(
-          "Accelerator(gradient_accumulation_steps={}), and run each batch in "
-          "`with accelerator.accumulate(model):`",
-          micro_batches);
-    case Framework::Lightning:
-      return fmt::format("Trainer(accumulate_grad_batches={})", micro_batches);
-    case Framework::None:
-      break;
-  }
-  return fmt::format("Update once in {0} batches, with the loss divided by {0}, and {1}",
-                     micro_batches,
-                     uses_ddp(rank) ? "run all but the last under `with model.no_sync():`"
-                                    : "reduce the gradients only after the last");
+  return word_for_framework(
+      rank, {.plain = fmt::format(
+                 "Update once in {0} batches, with the loss divided by {0}, and {1}", micro_batches,
+                 uses_ddp(rank) ? "run all but the last under `with model.no_sync():`"
+                                : "reduce the gradients only after the last"),
+             .transformers = fmt::format("gradient_accumulation_steps={}", micro_batches),
+             .accelerate =
+                 fmt::format("Accelerator(gradient_accumulation_steps={}), and run each batch in "
+                             "`with accelerator.accumulate(model):`",
+                             micro_batches),
+             .lightning = fmt::format("Trainer(accumulate_grad_batches={})", micro_batches)});
 }
 
 /// Per present step: transfers take `factor` of their time, and the optimizer runs once in `times`.

@@ -67,21 +67,17 @@ CollectiveSet find_premature_reductions(const Analysis& analysis, const Collecti
 }
 
 std::string word_no_sync_fix(const RankAnalysis& rank) {
-  switch (framework_of(rank)) {
-    case Framework::Transformers:
-      return "TrainingArguments(..., accelerator_config={\"gradient_accumulation_kwargs\": "
-             "{\"sync_each_batch\": False}})";
-    case Framework::Accelerate:
-      return "with accelerator.accumulate(model):  # around forward, backward and the update";
-    case Framework::Lightning:
-      return "Trainer(accumulate_grad_batches=N), or in manual optimization "
-             "with optimizer.toggled_model(sync_grad=is_last_micro_batch):";
-    case Framework::None:
-      break;
-  }
-  return uses_ddp(rank) ? "with model.no_sync():  # around forward and backward, for all "
-                          "micro-batches but the last"
-                        : "Reduce the gradients only after the last micro-batch";
+  return word_for_framework(
+      rank,
+      {.plain = uses_ddp(rank) ? "with model.no_sync():  # around forward and backward, for all "
+                                 "micro-batches but the last"
+                               : "Reduce the gradients only after the last micro-batch",
+       .transformers = "accelerator_config={\"gradient_accumulation_kwargs\": "
+                       "{\"sync_each_batch\": False}}",
+       .accelerate =
+           "with accelerator.accumulate(model):  # around forward, backward and the update",
+       .lightning = "Trainer(accumulate_grad_batches=N), or in manual optimization "
+                    "with optimizer.toggled_model(sync_grad=is_last_micro_batch):"});
 }
 
 /// The host is spared each call, and on a CPU also a pass over the bucket to divide it by the world
